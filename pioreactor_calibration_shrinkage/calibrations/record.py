@@ -1,0 +1,44 @@
+"""One calibration, and everything that a store found."""
+
+from datetime import datetime
+from typing import Any
+
+from msgspec import Struct
+
+from .curves import Curve
+
+SHRUNK_PREFIX = "shrunk-"
+
+
+class Calibration(Struct, frozen=True, kw_only=True):
+    """A calibration in today's form, whichever release or file it came from.
+
+    `x` is what the user sets or wants to know (OD, seconds, duty cycle) and `y` is what was measured.
+    Both are finite and of one length.
+    """
+
+    unit: str  # the unit that holds it
+    device: str
+    name: str
+    kind: str  # the host's `calibration_type`
+    created_at: datetime  # with a time zone
+    calibrated_on: str  # differs from `unit` for a copy
+    x_label: str
+    y_label: str
+    x: tuple[float, ...]
+    y: tuple[float, ...]
+    curve: Curve | None  # None where the file has no usable curve
+    settings: dict[str, Any] = {}  # every other top-level key: `angle`, `hz`, unknown fields
+    assumed: tuple[str, ...] = ()  # the settings that the input lacked, and that took the host's default
+    provenance: dict[str, Any] | None = None  # on calibrations that this plugin made
+    active: bool = False
+
+
+class Inventory(Struct, frozen=True, kw_only=True):
+    """What a store holds, for every device."""
+
+    units: tuple[str, ...]  # all that were read, with or without calibrations
+    calibrations: tuple[Calibration, ...]
+    unreachable: dict[str, str] = {}  # unit -> a sentence with the cause and the remedy
+    notes: tuple[str, ...] = ()  # sentences about whatever was passed over, such as an unreadable file
+    taken: frozenset[tuple[str, str, str]] = frozenset()  # (unit, device, name) of files, readable or not

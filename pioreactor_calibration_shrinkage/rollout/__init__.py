@@ -1,0 +1,1 @@
+"""Plan, apply, undo and the journal. Nothing here needs numpy."""

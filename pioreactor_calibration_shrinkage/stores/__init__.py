@@ -1,0 +1,1 @@
+"""The live cluster and the files, behind one small interface."""

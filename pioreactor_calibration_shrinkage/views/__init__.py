@@ -1,0 +1,1 @@
+"""Results in words: one summary, rendered as terminal text, JSON or HTML."""
