@@ -1,0 +1,70 @@
+"""Build the plugin. Tool settings are in pyproject.toml."""
+
+import re
+from pathlib import Path
+
+from setuptools import find_packages, setup
+from setuptools.command.build_py import build_py
+
+NAME = "pioreactor-calibration-shrinkage"
+PACKAGE = "pioreactor_calibration_shrinkage"
+HERE = Path(__file__).parent
+README = HERE / "README.md"
+
+# Python reads a .pth file, and the host looks for LEADER_ONLY, at the wheel's root alone.
+ROOT_FILES = (f"{PACKAGE}.pth", "LEADER_ONLY")
+
+# On a leader, pip would replace the copies that the host pins. post_install.sh adds what is missing there.
+NOT_ON_A_RASPBERRY_PI = '"rpi" not in platform_release'
+REQUIREMENTS = (
+    "click>=8.2",
+    "Jinja2>=3.1",
+    "msgspec>=0.19",
+    "numpy>=2.0",
+    "plotext>=5.2.8,<6",
+    "PyYAML>=6.0",
+    "scipy>=1.13",
+)
+TEST_REQUIREMENTS = (
+    "amqtt",
+    "build",
+    "hypothesis",
+    "mypy",
+    "pexpect",
+    "playwright",
+    "pytest",
+    "ruff",
+    "ruptures",
+    "setuptools>=70.1",
+    "statsmodels",
+)
+
+
+class BuildWithRootFiles(build_py):
+    def run(self):
+        super().run()
+        self.mkpath(self.build_lib)
+        for name in ROOT_FILES:
+            self.copy_file(name, str(Path(self.build_lib, name)))
+
+
+setup(
+    name=NAME,
+    version=re.search(r'__version__ = "(.+)"', (HERE / PACKAGE / "__init__.py").read_text("utf-8"))[1],
+    description="Better calibrations for every Pioreactor in a cluster, by pooling what all of them measured",
+    long_description=README.read_text("utf-8") if README.exists() else "",
+    long_description_content_type="text/markdown",
+    author=f"The {NAME} contributors",
+    license="MIT",
+    python_requires=">=3.11",
+    packages=find_packages(include=[PACKAGE, f"{PACKAGE}.*"]),
+    package_data={PACKAGE: ["post_install.sh", "py.typed", "views/templates/*"]},
+    install_requires=[f"{requirement}; {NOT_ON_A_RASPBERRY_PI}" for requirement in REQUIREMENTS],
+    extras_require={"host": ["pioreactor>=26.1.30"], "test": list(TEST_REQUIREMENTS)},
+    entry_points={
+        "console_scripts": [f"pio-shrinkage = {PACKAGE}.cli.main:shrinkage"],
+        # The host looks up a plugin's metadata under the name of its entry point.
+        "pioreactor.plugins": [f"{NAME} = {PACKAGE}"],
+    },
+    cmdclass={"build_py": BuildWithRootFiles},
+)
