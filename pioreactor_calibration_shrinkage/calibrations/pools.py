@@ -33,3 +33,4 @@ class LeftAlone(Struct, frozen=True, kw_only=True):
 class Selection(Struct, frozen=True, kw_only=True):
     pools: tuple[Pool, ...]
     left_alone: tuple[LeftAlone, ...] = ()
+    notes: tuple[str, ...] = ()  # sentences about choices that the user might not expect

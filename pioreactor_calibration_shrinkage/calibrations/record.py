@@ -32,6 +32,7 @@ class Calibration(Struct, frozen=True, kw_only=True):
     assumed: tuple[str, ...] = ()  # the settings that the input lacked, and that took the host's default
     provenance: dict[str, Any] | None = None  # on calibrations that this plugin made
     active: bool = False
+    notes: tuple[str, ...] = ()  # sentences about what reading it changed, such as a NaN left out
 
 
 class Inventory(Struct, frozen=True, kw_only=True):

@@ -1,0 +1,74 @@
+"""The host's own calibration types, and the settings that each must carry."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+from msgspec import Struct
+
+from ..errors import ShrinkageError
+from .names import quoted
+
+UNKNOWN_VOLTAGE = -1.0  # what the host records when the supply was not measured
+
+
+class HostType(Struct, frozen=True):
+    family: str
+    x_label: str
+    y_label: str
+    defaults: dict[str, Any]  # every setting that the host requires
+
+
+_OD_DEFAULTS = {"ir_led_intensity": 80.0, "angle": "90", "pd_channel": "2"}
+HOST_TYPES = {
+    "od": HostType("od", "OD", "Voltage", _OD_DEFAULTS),
+    "od600": HostType("od", "OD600", "Voltage", _OD_DEFAULTS),
+    "simple_peristaltic_pump": HostType(
+        "pump", "Duration", "Volume", {"hz": 250.0, "dc": 100.0, "voltage": UNKNOWN_VOLTAGE}
+    ),
+    "simple_stirring": HostType("stirring", "DC %", "RPM", {"pwm_hz": 200.0, "voltage": UNKNOWN_VOLTAGE}),
+}
+KIND_OF_FAMILY = {"od": "od600", "pump": "simple_peristaltic_pump", "stirring": "simple_stirring"}
+
+_CHOICES = {"angle": ("45", "90", "135", "180"), "pd_channel": ("1", "2")}
+_RANGES = {
+    "ir_led_intensity": (0.0, 100.0),
+    "dc": (0.0, 100.0),
+    "hz": (0.0, 1e6),
+    "pwm_hz": (0.0, 1e6),
+    "voltage": (UNKNOWN_VOLTAGE, 100.0),
+}
+SETTING_KEYS = (*_CHOICES, *_RANGES)
+
+
+def as_number(value: object) -> float | None:
+    """Text is accepted because YAML reads 1e-05, which has no point, as text."""
+    if isinstance(value, bool) or not isinstance(value, int | float | str):
+        return None
+    try:
+        return float(value)
+    except ValueError:
+        return None
+    except OverflowError:
+        return math.inf
+
+
+def host_value(key: str, value: object) -> str | float:
+    """One of SETTING_KEYS, checked, and in the type that the host requires."""
+    number = as_number(value)
+    if key in _CHOICES:
+        if number is not None and f"{number:g}" in _CHOICES[key]:
+            return f"{number:g}"
+        raise ShrinkageError(f"{key} is {quoted(value)}. Make it one of {', '.join(_CHOICES[key])}.")
+    low, high = _RANGES[key]
+    if number is not None and low <= number <= high:
+        return number
+    raise ShrinkageError(f"{key} is {quoted(value)}. Make it a number from {low:.0f} to {high:,.0f}.")
+
+
+def host_settings(kind: str, settings: Mapping[str, Any]) -> dict[str, Any]:
+    """Check what the host requires of `kind`. Unknown keys, and other plugins' types, pass unchanged."""
+    required = HOST_TYPES[kind].defaults if kind in HOST_TYPES else {}
+    if missing := [key for key in required if key not in settings]:
+        raise ShrinkageError(f"it lacks {', '.join(missing)}, which the host requires. Add what is missing.")
+    return {key: host_value(key, value) if key in required else value for key, value in settings.items()}
