@@ -17,7 +17,7 @@ ROOT_FILES = (f"{PACKAGE}.pth", "LEADER_ONLY")
 # On a leader, pip would replace the copies that the host pins. post_install.sh adds what is missing there.
 NOT_ON_A_RASPBERRY_PI = '"rpi" not in platform_release'
 REQUIREMENTS = (
-    "click>=8.2",
+    "click>=8.1",
     "Jinja2>=3.1",
     "msgspec>=0.19",
     "numpy>=2.0",
