@@ -25,7 +25,7 @@ def find_copies(calibrations: Iterable[Calibration]) -> dict[tuple[str, str], st
     for calibration in calibrations:
         if calibration.x:
             holders[measurement(calibration)].append(calibration)
-    copies = {}
+    copies: dict[tuple[str, str], str] = {}
     for same in holders.values():
         maker = _maker(same)
         copies |= {(held.unit, held.name): maker for held in same if held.unit != maker}

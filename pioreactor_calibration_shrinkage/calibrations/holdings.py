@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from .copies import find_copies, measurement
 from .likeness import are_alike
 from .record import SHRUNK_PREFIX, Calibration
+from .uncalibrated import UNCALIBRATED_NAME
 
 
 def is_shrunk(calibration: Calibration) -> bool:
@@ -54,8 +55,8 @@ class Holdings:
         active = self._active.get(unit)
         if active is None or self.in_use(unit):
             return None
-        never_had_source = active.provenance is not None and not active.provenance.get("source", True)
-        return None if never_had_source else active
+        source = (active.provenance or {}).get("source", active.name)
+        return active if source and not str(source).endswith(UNCALIBRATED_NAME) else None
 
     def default(self, unit: str) -> Calibration | None:
         """The one in use, else the newest. A unit's own points come before a copy of another's."""

@@ -72,3 +72,17 @@ def host_settings(kind: str, settings: Mapping[str, Any]) -> dict[str, Any]:
     if missing := [key for key in required if key not in settings]:
         raise ShrinkageError(f"it lacks {', '.join(missing)}, which the host requires. Add what is missing.")
     return {key: host_value(key, value) if key in required else value for key, value in settings.items()}
+
+
+def check_given(settings: Mapping[str, str]) -> dict[str, Any]:
+    """The user's `--set KEY=VALUE` pairs, in the host's types."""
+    checked = {}
+    for written, value in settings.items():
+        key = written.strip().lower().replace("-", "_")
+        if key not in SETTING_KEYS:
+            raise ShrinkageError(f"--set does not know {quoted(written)}. Use {', '.join(SETTING_KEYS)}.")
+        try:
+            checked[key] = host_value(key, value)
+        except ShrinkageError as error:
+            raise ShrinkageError(f"--set {error}") from None
+    return checked

@@ -26,7 +26,11 @@ _OLD_OD_LABELS = {"od600s": "OD600", "od600": "OD600", "voltages": "Voltage", "v
 
 def decode(raw: bytes, *, unit: str | None, device: str | None) -> Calibration:
     """A `unit` or `device` of None is taken from the file. An error completes "FILE was not read: ..."."""
-    return from_document(yaml_text.load(raw, _TEXT_KEYS), unit=unit, device=device)
+    return from_document(parse(raw), unit=unit, device=device)
+
+
+def parse(raw: bytes) -> object:
+    return yaml_text.load(raw, _TEXT_KEYS)
 
 
 def from_document(document: object, *, unit: str | None, device: str | None) -> Calibration:

@@ -1,0 +1,183 @@
+"""A CSV of measurements, as calibrations that the host could load."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from datetime import UTC, datetime, timedelta
+from statistics import mean, median_low
+from typing import Any
+
+from ..errors import ShrinkageError
+from .csv_columns import Layout, od_label
+from .csv_measurements import Measurement, read_measurements
+from .csv_table import read_table
+from .devices import rules_for
+from .likeness import is_same_supply, voltage
+from .limits import MAX_FILES, MAX_POINTS, check_limit
+from .names import nearest_name, quoted
+from .record import Calibration
+from .settings import HOST_TYPES, KIND_OF_FAMILY
+
+DEFAULT_NAME = "measured"
+UNDATED = datetime(2000, 1, 1, tzinfo=UTC)  # fixed, so that one file always gives one result
+SITTING_GAP = timedelta(hours=12)  # a longer pause starts a new calibration; midnight alone does not
+
+_DEFAULT_DEVICE = {"od": "od", "pump": "media_pump", "stirring": "stirring"}
+
+Sitting = list[Measurement]  # the rows of one calibration
+
+
+def decode_csv(
+    raw: bytes, *, device: str | None, settings: Mapping[str, Any]
+) -> tuple[list[Calibration], list[str]]:
+    """The calibrations, and sentences about how they were read. `settings` has passed `check_given`."""
+    table = read_table(raw)
+    measurements, notes = read_measurements(table)
+    by_holder = defaultdict(list)
+    for each in measurements:
+        by_holder[each.unit, _device(each, table.layout.family, device, settings)].append(each)
+    calibrations: list[Calibration] = []
+    for (_, own_device), rows in sorted(by_holder.items()):
+        for place, (name, sitting) in enumerate(_named_sittings(rows).items()):
+            calibrations.append(_calibration(sitting, own_device, name, place, table.layout, settings))
+            check_limit(len(calibrations), MAX_FILES, "calibrations in one CSV file")
+    if table.layout.family == "pump" and _family(device) != "pump" and "device" not in table.layout.columns:
+        notes.append("it does not say which pump, so it is read as media_pump. --device names another.")
+    if any(_is_averaged(each.device, table.layout) for each in calibrations):
+        notes.append("the replicates of each standard are averaged, as the host does.")
+    if len(calibrations) > len(by_holder) and not any(each.moment for each in measurements):
+        notes.append("it has no dates, so each unit's highest run, or else its last name, counts as newest.")
+    return calibrations, notes
+
+
+def _family(device: str | None) -> str | None:
+    return device if device in (None, "od") else rules_for(str(device)).family
+
+
+def _device(row: Measurement, family: str | None, requested: str | None, given: Mapping[str, Any]) -> str:
+    """What the table says comes first, so that --device can never relabel volumes as signals."""
+    if family and _family(requested) != family:
+        requested = _DEFAULT_DEVICE[family]
+    device = row.device or requested
+    if device is None:
+        raise ShrinkageError("its columns x and y do not say what was measured. Name that with --device.")
+    if _family(device) == "other":
+        raise ShrinkageError(
+            f"a CSV can stand only for OD, a pump or stirring, not for {quoted(device)}. Use its YAML files."
+        )
+    if family and _family(device) != family:
+        raise ShrinkageError(f"row {row.row}: these columns are not a {device}'s. Give it a file of its own.")
+    if _family(device) != "od":
+        return device
+    angle = row.settings.get("angle") or device.removeprefix("od") or given.get("angle")
+    if "angle" not in row.settings and given.get("angle", angle) != angle:
+        raise ShrinkageError(f"--set angle={given['angle']} contradicts the device {device}. Drop one.")
+    return f"od{angle or ''}"
+
+
+def _named_sittings(rows: Sequence[Measurement]) -> dict[str, Sitting]:
+    """One unit's calibrations of one device: by run, then in the order of the file."""
+    labelled = defaultdict(list)
+    for row in rows:
+        labelled[row.name, row.run].append(row)
+    if ("", "") in labelled and len(labelled) > 1:
+        raise ShrinkageError(f"row {labelled['', ''][0].row} has no name or run, unlike others. Fill it in.")
+    named: dict[str, Sitting] = {}
+    for name, run in sorted(labelled, key=lambda label: _natural_order(label[1])):
+        stem = f"{name or DEFAULT_NAME}-run-{run}" if run else name or DEFAULT_NAME
+        sittings = list(_sittings(labelled[name, run]))
+        for sitting in sittings:
+            dated = f"{stem}-{_start(sitting):%Y-%m-%d-%H%M}".removesuffix("-0000")
+            own_name = nearest_name(dated if len(sittings) > 1 else stem)
+            if named.setdefault(own_name, sitting) is not sitting:
+                raise ShrinkageError(f"row {sitting[0].row}: {quoted(own_name)} is taken. Rename it.")
+    return named
+
+
+def _natural_order(text: str) -> str:
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), text)
+
+
+def _start(sitting: Sitting) -> datetime:
+    return min((row.moment for row in sitting if row.moment), default=UNDATED)
+
+
+def _sittings(rows: Sitting) -> Iterator[Sitting]:
+    """Rows without a date are accepted only where they can belong to just one calibration."""
+    starts: dict[datetime, datetime] = {}
+    previous = None
+    for moment in sorted({row.moment for row in rows if row.moment}):
+        starts[moment] = starts[previous] if previous and moment - previous <= SITTING_GAP else moment
+        previous = moment
+    if len(set(starts.values())) <= 1:
+        yield rows
+        return
+    by_start = defaultdict(list)
+    for row in rows:
+        if row.moment is None:
+            raise ShrinkageError(f"row {row.row} has no date, and {row.unit} has several. Fill it in.")
+        by_start[starts[row.moment]].append(row)
+    yield from (by_start[start] for start in sorted(by_start))
+
+
+def _calibration(
+    sitting: Sitting, device: str, name: str, place: int, layout: Layout, given: Mapping[str, Any]
+) -> Calibration:
+    family = str(_family(device))
+    host_type = HOST_TYPES[KIND_OF_FAMILY[family]]
+    x_label = od_label(layout.columns["x"]) if family == "od" else host_type.x_label
+    known = {**given, **_stated_settings(sitting, list(host_type.defaults))}
+    if family == "od" and device != "od":
+        known["angle"] = device.removeprefix("od")
+    settings = {key: known.get(key, default) for key, default in host_type.defaults.items()}
+    x, y = _points(sitting, _is_averaged(device, layout))
+    return Calibration(
+        unit=sitting[0].unit,
+        device=f"od{settings['angle']}" if family == "od" else device,
+        name=name,
+        kind=KIND_OF_FAMILY[family] if x_label == host_type.x_label else "od",
+        created_at=_start(sitting) + timedelta(microseconds=place),  # orders the runs of one day
+        calibrated_on=sitting[0].unit,
+        x_label=x_label,
+        y_label=host_type.y_label,
+        x=x,
+        y=y,
+        curve=None,
+        settings=settings,
+        assumed=tuple(key for key in settings if key not in known),
+    )
+
+
+def _stated_settings(sitting: Sitting, keys: Sequence[str]) -> dict[str, Any]:
+    stated = {}
+    for key in keys:
+        if rows := [row for row in sitting if key in row.settings]:
+            if odd := next((row for row in rows if not _agree(key, row, rows[0])), None):
+                raise ShrinkageError(
+                    f"row {odd.row} has another {key} than row {rows[0].row}. "
+                    "Correct it, or tell the two calibrations apart in a column called name."
+                )
+            stated[key] = median_low(row.settings[key] for row in rows)
+    return stated
+
+
+def _agree(key: str, first: Measurement, second: Measurement) -> bool:
+    if key == "voltage":
+        return is_same_supply(voltage(first.settings), voltage(second.settings))
+    return bool(first.settings[key] == second.settings[key])
+
+
+def _is_averaged(device: str, layout: Layout) -> bool:
+    """Reads of one vial share its pipetting error, so they are one point. Repeated doses are not."""
+    return _family(device) == "od" and "replicate" in layout.columns
+
+
+def _points(sitting: Sitting, averaged: bool) -> tuple[tuple[float, ...], tuple[float, ...]]:
+    points = [(row.x, row.y) for row in sitting]
+    if averaged:
+        reads = defaultdict(list)
+        for x, y in points:
+            reads[x].append(y)
+        points = [(x, mean(values)) for x, values in reads.items()]
+    check_limit(len(points), MAX_POINTS, "points in one calibration")
+    return tuple(x for x, _ in points), tuple(y for _, y in points)

@@ -1,0 +1,153 @@
+"""Numbers and dates as people spell them. What could mean two things is settled by its column, or refused."""
+
+import math
+import re
+import unicodedata
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
+from datetime import UTC, datetime, time, timedelta
+from decimal import Decimal
+from typing import TypeVar
+
+from ..errors import ShrinkageError
+from .csv_columns import Column
+from .csv_table import Table
+from .names import quoted
+
+Value = TypeVar("Value", float, datetime)
+
+_MISSING = re.compile(r"|[-–—?]+|#?n/?a|n\.[ad]\.|nd|nan|null|none|[+-]?inf(inity)?|#[a-z/0]+[!?]", re.I)
+_NUMBER_AND_MEASURE = re.compile(r"(.*[\d.,]) ?([^\d.,]*)")
+_PLAIN_NUMBER = re.compile(r"-?(?:\d{1,15}|0\.\d{1,30}|\d{1,15}\.(?:\d{1,2}|\d{4,30}))", re.ASCII)
+_NUMBER_BY_MARK = {
+    mark: re.compile(
+        rf"[+-]?(?:\d*|[1-9]\d{{0,2}}(?:[{grouping} '’]\d{{3}})+)(?:[{mark}]\d*)?(?:e[+-]?\d{{1,4}})?",
+        re.ASCII,
+    )
+    for mark, grouping in (".,", ",.")
+}
+_LONGEST_VALUE = 100
+
+_CLOCK = re.compile(r"[ t,]+(\d{1,2}):(\d\d)(?::(\d\d)(?:[.,]\d+)?)? ?([ap]m)? ?(z|utc|gmt|[+-]\d\d:?\d\d)?$")
+_SURE_DAYS = ("%Y %m %d", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y", "%d %b %y", "%Y %b %d")
+_DAYS_BY_ORDER = {
+    "day first": (*_SURE_DAYS, "%d %m %Y", "%d %m %y"),
+    "month first": (*_SURE_DAYS, "%m %d %Y", "%m %d %y"),
+}
+_SPREADSHEET_DAY_ZERO = datetime(1899, 12, 30, tzinfo=UTC)
+
+
+def is_missing(cell: str) -> bool:
+    return _MISSING.fullmatch(cell) is not None
+
+
+def read_numbers(table: Table, role: str) -> list[float | None]:
+    """In the host's measure; None for an empty cell."""
+    readings = _number_readings(table, role)
+    marks = _proven(readings.values()) or _marks_elsewhere(table)
+    if not marks and table.separator == "," and not any("," in cell for cell in readings):
+        marks = {"."}
+    return _settle(table, role, readings, marks, "Write it like 1234 or 1.2340, with no thousands mark.")
+
+
+def read_dates(table: Table) -> list[datetime | None]:
+    readings = _readings(table.cells("date"), _date_readings)
+    return _settle(table, "date", readings, _proven(readings.values()), "Write it like 2026-03-02.")
+
+
+def _readings(cells: list[str], read: Callable[[str], dict[str, Value]]) -> dict[str, dict[str, Value]]:
+    """Cell -> convention -> what the cell means under it."""
+    present = (cell for cell in set(cells) if not is_missing(cell))
+    return {cell: read(cell) if len(cell) <= _LONGEST_VALUE else {} for cell in present}
+
+
+def _proven(readings: Iterable[Mapping[str, object]]) -> set[str]:
+    """The conventions without which some cell cannot be read."""
+    return {convention for meanings in readings if len(meanings) == 1 for convention in meanings}
+
+
+def _settle(
+    table: Table, role: str, readings: dict[str, dict[str, Value]], proven: set[str], remedy: str
+) -> list[Value | None]:
+    values: list[Value | None] = []
+    for row, cell in zip(table.rows, table.cells(role), strict=True):
+        if cell not in readings:
+            values.append(None)
+            continue
+        meanings = set(readings[cell].values())
+        if len(meanings) > 1 and len(proven) == 1:
+            meanings = {readings[cell][convention] for convention in proven}
+        if len(meanings) != 1:
+            either = " or ".join(_spelled(meaning) for meaning in sorted(meanings))
+            cause = f"could be {either}" if meanings else "cannot be read"
+            title = table.layout.columns[role].title
+            raise ShrinkageError(f"row {row.number}: {quoted(cell)} under {title} {cause}. {remedy}")
+        values.append(meanings.pop())
+    return values
+
+
+def _spelled(value: float | datetime) -> str:
+    return f"{value.day} {value:%B %Y}" if isinstance(value, datetime) else f"{value:g}"
+
+
+def _number_readings(table: Table, role: str) -> dict[str, dict[str, float]]:
+    return _readings(table.cells(role), lambda cell: _numbers_in(cell, table.layout.columns[role]))
+
+
+def _marks_elsewhere(table: Table) -> set[str]:
+    """One program wrote the whole file, so the other axis shows its decimal mark too."""
+    return _proven(meanings for axis in "xy" for meanings in _number_readings(table, axis).values())
+
+
+def _numbers_in(cell: str, column: Column) -> dict[str, float]:
+    if column.factor == 1 and _PLAIN_NUMBER.fullmatch(cell):  # nearly every cell, at a tenth of the cost
+        return dict.fromkeys("." if "." in cell else ".,", float(cell))
+    text = unicodedata.normalize("NFKC", cell).casefold().replace("−", "-").lstrip("'=").strip('"')
+    parts = _NUMBER_AND_MEASURE.fullmatch(text)
+    if parts is None or (parts[2] and parts[2] not in column.measures):
+        return {}
+    factor = Decimal(str(column.measures.get(parts[2], column.factor)))  # so that 350 mV is exactly 0.35
+    numbers = {}
+    for mark, pattern in _NUMBER_BY_MARK.items():
+        if pattern.fullmatch(parts[1]):
+            with suppress(ArithmeticError):
+                digits = re.sub(rf"[^\de{mark}+-]", "", parts[1]).replace(",", ".")
+                numbers[mark] = float(Decimal(digits) * factor)
+    return {mark: number for mark, number in numbers.items() if math.isfinite(number)}
+
+
+def _date_readings(cell: str) -> dict[str, datetime]:
+    text = unicodedata.normalize("NFKC", cell).lstrip("'")
+    dates = {}
+    for order, formats in _DAYS_BY_ORDER.items():
+        with suppress(ValueError, OverflowError):
+            moment = _machine_date(text) or _written_date(text.lower(), formats)
+            dates[order] = (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).astimezone(UTC)
+    return dates
+
+
+def _machine_date(text: str) -> datetime | None:
+    if re.fullmatch(r"[3-6]\d{4}([.,]\d+)?", text):  # a spreadsheet's count of days, 1982 to 2091
+        return _SPREADSHEET_DAY_ZERO + timedelta(seconds=round(float(text.replace(",", ".")) * 86_400))
+    if re.fullmatch(r"1\d{9}(\.\d+)?", text):
+        return datetime.fromtimestamp(float(text), UTC)
+    with suppress(ValueError):
+        return datetime.fromisoformat(text)
+    return None
+
+
+def _written_date(text: str, formats: tuple[str, ...]) -> datetime:
+    clock = _CLOCK.search(text)
+    day = text[: clock.start()] if clock else text
+    day = re.sub(r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*|(?<=\d)(st|nd|rd|th)\b|(?<=\bsep)t\b", "", day)
+    words = " ".join(re.findall(r"[^\W_]+", day))
+    for day_format in formats:
+        with suppress(ValueError):
+            return datetime.combine(datetime.strptime(words, day_format), _time(clock) if clock else time())
+    raise ValueError(text)
+
+
+def _time(clock: re.Match[str]) -> time:
+    hour, minute, second, half, zone = clock.groups(default="")
+    hours = int(hour) % 12 + 12 * (half == "pm") if half else int(hour)
+    return time.fromisoformat(f"{hours:02}:{minute}:{second or '00'}{'' if zone.isalpha() else zone}")

@@ -1,0 +1,171 @@
+"""Calibrations from folders, zips, YAML files and CSVs, in place of a cluster."""
+
+from collections.abc import Callable, Collection, Iterable, Mapping
+from functools import cached_property
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+from ..calibrations import yaml_format
+from ..calibrations.csv_format import decode_csv
+from ..calibrations.devices import rules_for
+from ..calibrations.limits import MAX_BYTES, MAX_UNITS, MAX_YAML_BYTES, check_limit
+from ..calibrations.names import is_valid_name, printable, quoted
+from ..calibrations.record import Calibration, Inventory
+from ..calibrations.settings import HOST_TYPES, KIND_OF_FAMILY, check_given
+from ..errors import ShrinkageError
+from .archives import YAML_SUFFIXES, is_litter, read_zip
+from .folders import list_folder, read_file
+from .interface import Progress
+from .placement import HOST_DEVICES, place, unit_of
+
+CSV_SUFFIXES = (".csv", ".tsv", ".txt")
+
+_CONFIGURED_ON_THE_UNIT = {"od": ("ir_led_intensity", "pd_channel"), "stirring": ("pwm_hz",), "pump": ()}
+
+
+class FileStore:
+    """A `Source`. `device` and `settings` stand in for what a CSV or a lone YAML file does not say."""
+
+    def __init__(
+        self, paths: Iterable[Path | str], *, device: str | None, settings: Mapping[str, str]
+    ) -> None:
+        self._paths = [Path(path) for path in paths]
+        self._device = device
+        self._settings = check_given(settings)
+
+    def fetch(
+        self, units: Collection[str] = (), exclude: Collection[str] = (), progress: Progress | None = None
+    ) -> Inventory:
+        found = self._found
+        if unknown := sorted({*units, *exclude} - found.units):
+            names = ", ".join(sorted(found.units))
+            raise ShrinkageError(f"The files have no unit {quoted(unknown[0])}. They have: {names}.")
+        kept = set(units or found.units).difference(exclude)
+        held = tuple(found.calibrations[key] for key in sorted(found.calibrations) if key[0] in kept)
+        if progress:
+            progress(len(kept), len(kept))
+        return Inventory(
+            units=tuple(sorted(kept)),
+            calibrations=held,
+            notes=(*dict.fromkeys(found.notes), *(note for each in held for note in each.notes)),
+            taken=frozenset(found.taken),
+        )
+
+    def own_settings(self, unit: str, device: str) -> dict[str, Any]:
+        """Files hold no configuration, so only what the user has set is known."""
+        family = rules_for(device).family
+        if family == "other":
+            raise ShrinkageError(f"the files do not say what settings its {device} needs. Calibrate it once.")
+        if missing := [key for key in _CONFIGURED_ON_THE_UNIT[family] if key not in self._settings]:
+            options = " ".join(f"--set {key}=VALUE" for key in missing)
+            raise ShrinkageError(f"the files do not hold its configuration. Pass {options}.")
+        needed = HOST_TYPES[KIND_OF_FAMILY[family]].defaults
+        return {key: value for key, value in self._settings.items() if key in needed}
+
+    @cached_property
+    def _found(self) -> "_Collector":
+        found = _Collector(self._device, self._settings)
+        for path in self._paths:
+            found.add_path(path)
+        if not found.calibrations:
+            where = ", ".join(printable(str(path)) for path in self._paths)
+            advice = found.notes[:3] or ["Give the UI's zip, a folder of YAML files, or a CSV."]
+            raise ShrinkageError(" ".join([f"No calibration was found in {where}.", *advice]))
+        return found
+
+
+class _Collector:
+    """A path that the user names must be readable. A bad file inside a folder or zip is only noted."""
+
+    def __init__(self, device: str | None, settings: Mapping[str, Any]) -> None:
+        self._device = device
+        self._settings = settings
+        self._origins: dict[tuple[str, str, str], Path] = {}
+        self.calibrations: dict[tuple[str, str, str], Calibration] = {}
+        self.units: set[str] = set()
+        self.taken: set[tuple[str, str, str]] = set()
+        self.notes: list[str] = []
+
+    def add_path(self, path: Path) -> None:
+        try:
+            found = self._read(path)
+        except ShrinkageError as error:
+            raise ShrinkageError(_not_read(path, error)) from None
+        except OSError as error:
+            cause = f"{error.strerror}. Check the path and its permissions."
+            raise ShrinkageError(_not_read(Path(error.filename or path), cause)) from None
+        for origin, calibration in found:
+            self._add(origin, calibration)
+        if path.is_dir() and not found:
+            for child in sorted(path.iterdir()):
+                if child.suffix.lower() in (".zip", ".csv") and child.is_file() and not is_litter(child.name):
+                    self.add_path(child)
+
+    def _read(self, path: Path) -> list[tuple[Path, Calibration]]:
+        path.stat()  # so that a mistyped path is called missing, whatever its suffix
+        suffix = path.suffix.lower()
+        if path.is_dir():
+            return self._read_folder(path)
+        if suffix == ".zip":
+            files = read_zip(path)
+            return self._read_tree(path, sorted(files), files.__getitem__)
+        if suffix in YAML_SUFFIXES:
+            return [(path, self._decode(read_file(path, MAX_YAML_BYTES), (), path.resolve().parent.name))]
+        if suffix in CSV_SUFFIXES:
+            found, notes = decode_csv(
+                read_file(path, MAX_BYTES), device=self._device, settings=self._settings
+            )
+            self.notes += [f"{printable(path.name)}: {note}" for note in notes]
+            return [(path, calibration) for calibration in found]
+        raise ShrinkageError("it is not a folder, .zip, .yaml or .csv. Save a spreadsheet as CSV UTF-8.")
+
+    def _read_folder(self, root: Path) -> list[tuple[Path, Calibration]]:
+        files, folders = list_folder(root)
+        for folder in folders:  # a unit with an empty device folder is an uncalibrated unit
+            unit = unit_of(folder.parts[:-1], root.name) if folder.name in HOST_DEVICES else None
+            if unit and is_valid_name(unit):
+                self._add_unit(unit)
+        return self._read_tree(root, files, lambda file: read_file(root / file, MAX_YAML_BYTES))
+
+    def _read_tree(
+        self, root: Path, files: list[PurePosixPath], content: Callable[[PurePosixPath], bytes]
+    ) -> list[tuple[Path, Calibration]]:
+        origin = root.resolve().name
+        holders = {file: unit_of(file.parts[:-2], origin) for file in files}
+        check_limit(len(set(holders.values())), MAX_UNITS, "units")
+        found = []
+        for file, unit in holders.items():
+            if unit and all(map(is_valid_name, (unit, file.parent.name, file.stem))):
+                self.taken.add((unit, file.parent.name, file.stem))
+                if file.parent.name in HOST_DEVICES:
+                    self.units.add(unit)
+            try:
+                found.append((root / file, self._decode(content(file), file.parts[:-1], origin)))
+            except ShrinkageError as error:
+                self.notes.append(_not_read(Path(f"{origin}/{file}"), error))
+        return found
+
+    def _decode(self, raw: bytes, folders: tuple[str, ...], origin: str) -> Calibration:
+        document = yaml_format.parse(raw)
+        unit, device = place(document, folders, origin, self._device)
+        return yaml_format.from_document(document, unit=unit, device=device)
+
+    def _add(self, origin: Path, calibration: Calibration) -> None:
+        key = (calibration.unit, calibration.device, calibration.name)
+        first_origin = self._origins.setdefault(key, origin)
+        first = self.calibrations.setdefault(key, calibration)
+        if first is not calibration and yaml_format.encode(first) != yaml_format.encode(calibration):
+            raise ShrinkageError(
+                f"{printable(str(first_origin))} and {printable(str(origin))} hold different {key[1]} "
+                f"calibrations of {key[0]} that are both named {key[2]}. Leave one out, or name them apart."
+            )
+        self.taken.add(key)
+        self._add_unit(calibration.unit)
+
+    def _add_unit(self, unit: str) -> None:
+        self.units.add(unit)
+        check_limit(len(self.units), MAX_UNITS, "units")
+
+
+def _not_read(path: Path, cause: object) -> str:
+    return f"{printable(str(path))} was not read: {cause}"
