@@ -1,0 +1,171 @@
+"""Send a plan: look again, save, read back, and only then activate."""
+
+from functools import partial
+from threading import Event
+from time import monotonic
+
+from .. import __version__
+from ..calibrations.names import printable
+from ..errors import ShrinkageError
+from ..stores.cluster import read_calibration
+from ..stores.target import Refused, Snapshot, Target, WorkerError
+from .history import MAY_STILL_ARRIVE, replay
+from .journal import Action, Intent, Journal, Started, digest
+from .outcomes import Outcome, Status, carry_out, journalled, log_changes, result_of
+from .plan import Change, Plan
+
+ARRIVAL_WAIT_S = 5.0  # some hosts answer as soon as the write is queued
+ARRIVAL_POLL_S = 0.1
+WORKER_FOLDER = "/home/pioreactor/.pioreactor/storage/calibrations"
+
+
+def apply(plan: Plan, store: Target, journal: Journal, *, activate: bool) -> tuple[Outcome, ...]:
+    """One outcome per change, also after Ctrl-C. Raises ShrinkageError only before anything is sent."""
+    with journal.lock():
+        runs = replay(journal.entries())
+        if any(run.run == plan.run for run in runs):
+            raise ShrinkageError(f"Run {plan.run} has been sent already. See `history`, or start again.")
+        queued = {
+            (file.unit, file.device, file.name)
+            for run in runs
+            for file in run.files
+            if file.state in MAY_STILL_ARRIVE
+        }
+        journal.append(Started(run=plan.run, version=__version__, label=plan.label))
+
+        def deliver(stop: Event, change: Change) -> Outcome:
+            is_queued = (change.unit, change.device, change.name) in queued
+            return _Delivery(plan.run, change, store, journal, stop).send(activate, is_queued)
+
+        outcomes = carry_out(plan.changes, deliver)
+    log_changes(store, f"Run {plan.run}", outcomes)
+    return outcomes
+
+
+class _Delivery:
+    def __init__(self, run: str, change: Change, store: Target, journal: Journal, stop: Event) -> None:
+        self._run, self._change, self._store, self._journal, self._stop = run, change, store, journal, stop
+        self._key = (change.device, change.name)
+        self._content = change.text.encode()
+        self._subject = f"{change.unit}'s {change.device} calibration {change.name}"
+
+    def send(self, activate: bool, is_queued: bool) -> Outcome:
+        try:
+            before = None if self._stop.is_set() else self._look_again(is_queued)
+            if before is None or self._stop.is_set():
+                return self._outcome("interrupted", f"Stopped before {self._change.unit} was written to.")
+            intent = self._intent("save", before)
+            self._journal.append(intent)
+        except ShrinkageError as error:
+            return self._outcome("failed", f"{self._subject} was not saved. {error}")
+        try:
+            after = self._save(intent)
+        except Refused as refusal:
+            return self._outcome("failed", f"{self._subject} was not saved. {refusal}")
+        except ShrinkageError as error:
+            return self._outcome(
+                "unconfirmed",
+                f"{self._subject} was sent, but not confirmed or activated. {error} "
+                f"`undo {self._run}` removes it, even if it arrives later.",
+            )
+        return self._activate(after) if activate else self._outcome("saved", f"{self._subject} is saved.")
+
+    def _look_again(self, is_queued: bool) -> Snapshot:
+        """A preview may have been open for hours, and the host overwrites without asking."""
+        unit, device = self._change.unit, self._change.device
+        snapshot = self._store.snapshot(unit)
+        if self._key in snapshot.files:
+            raise ShrinkageError("That name has been taken since the preview. Run again for a new one.")
+        if is_queued:
+            raise ShrinkageError("An earlier run's file of that name may still arrive. Use another --label.")
+        if not any(held == device for held, _ in snapshot.files) and not self._store.has_folder(unit, device):
+            raise ShrinkageError(
+                f"{unit} has no folder for {device}, and only a command on {unit} can make one: "
+                f"`install -d -m 2775 -g www-data {WORKER_FOLDER}/{device}`. Then run again."
+            )
+        return snapshot
+
+    def _save(self, intent: Intent) -> Snapshot:
+        change, failure = self._change, None
+        try:
+            self._store.save(change.unit, change.device, change.text)
+        except WorkerError as error:
+            failure = error  # look once all the same: only the reply may be lost, or a part left behind
+        try:
+            snapshot = self._await_file(0 if failure else ARRIVAL_WAIT_S)
+        except WorkerError as error:
+            self._journal.append(result_of(intent, "unknown"))
+            raise WorkerError(str(error)) from None  # never `Refused`, since the write may have happened
+        self._check_arrival(intent, snapshot.files.get(self._key), failure)
+        return snapshot
+
+    def _check_arrival(self, intent: Intent, found: bytes | None, failure: WorkerError | None) -> None:
+        unit = self._change.unit
+        if found == self._content:
+            self._journal.append(result_of(intent, "done"))
+        elif found is not None:
+            cut_short = digest(found) if self._content.startswith(found) else None
+            self._journal.append(result_of(intent, "unknown", cut_short))
+            raise WorkerError(f"What was read back differs. Check that {unit}'s disk has room.")
+        elif isinstance(failure, Refused):
+            self._journal.append(result_of(intent, "refused"))
+            raise failure
+        else:
+            self._journal.append(result_of(intent, "unknown"))
+            raise WorkerError(f"Check the task queue on {unit} with `systemctl status huey`.")
+
+    def _await_file(self, wait_s: float) -> Snapshot:
+        deadline = monotonic() + wait_s
+        while True:
+            snapshot = self._store.snapshot(self._change.unit)
+            has_arrived = snapshot.files.get(self._key) == self._content
+            if has_arrived or monotonic() >= deadline or self._stop.wait(ARRIVAL_POLL_S):
+                return snapshot
+
+    def _activate(self, snapshot: Snapshot) -> Outcome:
+        change = self._change
+        try:
+            if self._stop.is_set():
+                raise ShrinkageError("The run was stopped.")
+            if self._active_has_changed(snapshot):
+                now = printable(snapshot.active.get(change.device, "none"))
+                raise ShrinkageError(f"The active one has changed since the preview, to {now}.")
+            request = partial(self._store.activate, change.unit, change.device, change.name)
+            journalled(self._journal, self._intent("activate", snapshot), request)
+        except ShrinkageError as error:
+            is_unknown = isinstance(error, WorkerError) and not isinstance(error, Refused)
+            return self._outcome(
+                "not_activated",
+                f"{self._subject} is saved, but {'may not be' if is_unknown else 'is not'} active. {error} "
+                "You can activate it on the Calibrations page.",
+            )
+        return self._outcome("activated", f"{self._subject} is saved and active.")
+
+    def _active_has_changed(self, snapshot: Snapshot) -> bool:
+        unit, device = self._change.unit, self._change.device
+        name = snapshot.active.get(device)
+        if name is None or name == self._change.was_active or (device, name) not in snapshot.files:
+            return name != self._change.was_active
+        try:
+            read_calibration(snapshot, unit, device, name)
+        except ShrinkageError:
+            return self._change.was_active is not None  # a plan sees an unreadable active file as none
+        return True
+
+    def _intent(self, action: Action, snapshot: Snapshot) -> Intent:
+        change = self._change
+        return Intent(
+            run=self._run,
+            unit=change.unit,
+            device=change.device,
+            name=change.name,
+            action=action,
+            previous=snapshot.active.get(change.device),
+            digest=digest(self._content) if action == "save" else None,
+        )
+
+    def _outcome(self, status: Status, message: str) -> Outcome:
+        change = self._change
+        return Outcome(
+            unit=change.unit, device=change.device, name=change.name, status=status, message=message
+        )

@@ -1,0 +1,88 @@
+"""What became of each file, and the plumbing that saving and undoing share."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from threading import Event
+from typing import Literal, TypeVar
+
+from msgspec import Struct
+
+from ..stores.target import LogLine, Refused, Target, WorkerError
+from ..stores.threads import for_each, in_background
+from .journal import Intent, Journal, Result
+
+Item = TypeVar("Item")
+
+Status = Literal[
+    "saved",
+    "activated",
+    "not_activated",  # saved, though activation was asked for
+    "unconfirmed",  # sent, and may arrive later
+    "removed",
+    "absent",  # there was nothing to remove
+    "awaited",  # nothing to remove yet
+    "kept",  # not removed, for the user's sake
+    "failed",
+    "interrupted",  # Ctrl-C came first
+]
+
+
+class Outcome(Struct, frozen=True, kw_only=True):
+    unit: str
+    device: str
+    name: str
+    status: Status
+    message: str  # whole sentences that name the worker, and the remedy where there is one
+
+    @property
+    def is_failure(self) -> bool:
+        return self.status in ("not_activated", "unconfirmed", "failed", "interrupted")
+
+    @property
+    def changed_nothing(self) -> bool:
+        return self.status in ("absent", "awaited", "kept", "failed", "interrupted")
+
+
+def carry_out(items: Sequence[Item], work: Callable[[Event, Item], Outcome]) -> tuple[Outcome, ...]:
+    """Work on all at once. Ctrl-C sets the event, then waits, so that requests under way are journalled."""
+    stop = Event()
+    outcomes = in_background(partial(for_each, items, partial(work, stop)))
+    try:
+        return tuple(outcomes.result())
+    except KeyboardInterrupt:
+        stop.set()
+        return tuple(outcomes.result())
+
+
+def journalled(journal: Journal, intent: Intent, request: Callable[[], None]) -> None:
+    journal.append(intent)
+    try:
+        request()
+    except WorkerError as error:
+        journal.append(result_of(intent, "refused" if isinstance(error, Refused) else "unknown"))
+        raise
+    journal.append(result_of(intent, "done"))
+
+
+def result_of(
+    intent: Intent, result: Literal["done", "refused", "unknown"], digest: str | None = None
+) -> Result:
+    return Result(
+        run=intent.run,
+        unit=intent.unit,
+        device=intent.device,
+        name=intent.name,
+        action=intent.action,
+        result=result,
+        digest=digest,
+    )
+
+
+def log_changes(store: Target, subject: str, outcomes: Sequence[Outcome]) -> None:
+    store.log(
+        [
+            LogLine(unit=each.unit, message=f"{subject}: {each.message}", is_warning=each.is_failure)
+            for each in outcomes
+            if each.is_failure or not each.changed_nothing
+        ]
+    )

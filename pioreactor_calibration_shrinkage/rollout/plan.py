@@ -1,0 +1,84 @@
+"""Name the new calibrations and fix their text, so that what is previewed is what is sent."""
+
+import secrets
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from itertools import count
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from .. import __version__
+from ..calibrations import yaml_format
+from ..calibrations.names import MAX_NAME_LENGTH, NAME_RULE, is_valid_name, nearest_name, quoted
+from ..calibrations.record import SHRUNK_PREFIX, Calibration, Inventory
+from ..errors import ShrinkageError
+
+MAX_LABEL_LENGTH = 60  # leaves most of a name to its source
+
+
+class Change(Struct, frozen=True, kw_only=True):
+    """One new file on one unit."""
+
+    unit: str
+    device: str
+    name: str
+    source: str | None  # the calibration that it was made from; None for an uncalibrated unit
+    was_active: str | None  # when the plan was made
+    text: str  # not a Calibration, whose unknown keys may hold dates and other things that JSON would alter
+
+    @property
+    def calibration(self) -> Calibration:
+        return yaml_format.decode(self.text.encode(), unit=self.unit, device=self.device)
+
+
+class Plan(Struct, frozen=True, kw_only=True):
+    run: str
+    label: str
+    created_at: datetime
+    changes: tuple[Change, ...]
+
+
+def make_plan(drafts: Sequence[Calibration], inventory: Inventory, *, label: str | None = None) -> Plan:
+    """`drafts` are complete but for their names. If one name is taken, the label of all gets a number."""
+    now = datetime.now(UTC).replace(microsecond=0)
+    run = f"{now:%y%m%d}-{secrets.token_hex(2)}"
+    label = _free_label(run if label is None else check_label(label), drafts, inventory)
+    active = {(each.unit, each.device): each.name for each in inventory.calibrations if each.active}
+    changes = []
+    for draft in drafts:
+        provenance = {**(draft.provenance or {}), "run": run, "version": __version__}
+        final = replace(draft, name=_new_name(label, draft), created_at=now, provenance=provenance)
+        changes.append(
+            Change(
+                unit=draft.unit,
+                device=draft.device,
+                name=final.name,
+                source=provenance.get("source"),
+                was_active=active.get((draft.unit, draft.device)),
+                text=yaml_format.encode(final),
+            )
+        )
+    return Plan(run=run, label=label, created_at=now, changes=tuple(changes))
+
+
+def check_label(label: str) -> str:
+    if len(label) > MAX_LABEL_LENGTH:
+        raise ShrinkageError(f"The label has {len(label)} characters. Use at most {MAX_LABEL_LENGTH}.")
+    if not is_valid_name(label):
+        raise ShrinkageError(f"The label {quoted(label)} cannot be part of a name. {NAME_RULE}.")
+    return label
+
+
+def _new_name(label: str, draft: Calibration) -> str:
+    return f"{SHRUNK_PREFIX}{label}-{nearest_name(draft.name) or draft.device}"[:MAX_NAME_LENGTH].rstrip()
+
+
+def _free_label(wanted: str, drafts: Sequence[Calibration], inventory: Inventory) -> str:
+    taken = inventory.taken | {(each.unit, each.device, each.name) for each in inventory.calibrations}
+    labels = (wanted if number == 1 else f"{wanted}-{number}" for number in count(1))
+    return next(
+        label
+        for label in labels
+        if not any((draft.unit, draft.device, _new_name(label, draft)) in taken for draft in drafts)
+    )
