@@ -60,7 +60,11 @@ setup(
     packages=find_packages(include=[PACKAGE, f"{PACKAGE}.*"]),
     package_data={PACKAGE: ["post_install.sh", "py.typed", "views/templates/*"]},
     install_requires=[f"{requirement}; {NOT_ON_A_RASPBERRY_PI}" for requirement in REQUIREMENTS],
-    extras_require={"host": ["pioreactor>=26.1.30"], "test": list(TEST_REQUIREMENTS)},
+    extras_require={
+        "host": ["pioreactor>=26.1.30"],
+        "standalone": list(REQUIREMENTS),  # for a Raspberry Pi's own virtual environment, with no host in it
+        "test": list(TEST_REQUIREMENTS),
+    },
     entry_points={
         "console_scripts": [f"pio-shrinkage = {PACKAGE}.cli.main:shrinkage"],
         # The host looks up a plugin's metadata under the name of its entry point.

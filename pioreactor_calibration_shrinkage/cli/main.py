@@ -2,8 +2,11 @@
 
 import click
 
+from . import console
+from .undo import history, undo
 
-@click.group(invoke_without_command=True)
+
+@click.group(cls=console.Group, invoke_without_command=True, commands=[undo, history])
 @click.pass_context
 def shrinkage(context: click.Context) -> None:
     """Improve each Pioreactor's calibration with what the whole cluster measured."""

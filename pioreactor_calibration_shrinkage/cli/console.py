@@ -1,0 +1,125 @@
+"""What every command shares: errors, exit statuses, prompts and wrapping.
+
+Results go to stdout. Prompts, progress and errors go to stderr, so that --json leaves stdout clean.
+"""
+
+import contextlib
+import re
+import sys
+import textwrap
+from collections.abc import Callable, Iterator, Sequence
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import click
+
+from ..errors import ShrinkageError
+
+if TYPE_CHECKING:
+    from ..rollout.outcomes import Outcome
+
+Answer = TypeVar("Answer")
+
+DONE = 0
+NOTHING_DONE = 1  # and click gives 2 for wrong usage
+PARTLY_DONE = 3
+
+WIDTH = 80
+_UNBREAKABLE_SPACE = "\0"
+
+
+class Group(click.Group):
+    """Turns what a user can put right into a message and exit status 1, in its subcommands too."""
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except ShrinkageError as error:
+            message = str(error)
+        except ModuleNotFoundError as error:
+            from ..libraries import instructions, missing_libraries
+
+            if error.name not in (missing := missing_libraries()):
+                raise
+            message = instructions(missing)
+        except KeyboardInterrupt:
+            message = "Stopped."
+        tell(f"Error: {message}")
+        raise click.exceptions.Exit(NOTHING_DONE)
+
+
+def exit_status(outcomes: Sequence["Outcome"], *, some_unreachable: bool = False) -> int:
+    failures = [each for each in outcomes if each.is_failure]
+    if outcomes and len(failures) == len(outcomes) and all(each.changed_nothing for each in failures):
+        return NOTHING_DONE
+    return PARTLY_DONE if failures or some_unreachable else DONE
+
+
+def wrap(text: str) -> str:
+    """To 80 columns. Names, `commands` and indented lines stay whole, so that they can be copied."""
+    return "\n".join(line if line.startswith(" ") else _wrap_line(line) for line in text.split("\n"))
+
+
+def _wrap_line(line: str) -> str:
+    glued = re.sub(r"`[^`]*`", lambda command: command[0].replace(" ", _UNBREAKABLE_SPACE), line)
+    wrapped = textwrap.fill(
+        glued, WIDTH, subsequent_indent="  ", break_long_words=False, break_on_hyphens=False
+    )
+    return wrapped.replace(_UNBREAKABLE_SPACE, " ")
+
+
+def say(*paragraphs: str) -> None:
+    for paragraph in paragraphs:
+        click.echo(wrap(paragraph))
+
+
+def tell(*paragraphs: str) -> None:
+    """As `say`, on stderr."""
+    for paragraph in paragraphs:
+        click.echo(wrap(paragraph), err=True)
+
+
+def print_json(document: object) -> None:
+    import msgspec
+
+    click.echo(msgspec.json.format(msgspec.json.encode(document)).decode())
+
+
+def ask(question: str, parse: Callable[[str], Answer], *, default: str = "") -> Answer:
+    """Ask until `parse` raises no ShrinkageError. Enter gives `default`; the end of input never does."""
+    while True:
+        click.echo(f"{wrap(question)} ", nl=False, err=True)
+        line = sys.stdin.readline() if sys.stdin else ""
+        if not line or not sys.stdin.isatty():
+            click.echo(err=True)  # no terminal has echoed the line break
+        if not line:
+            raise ShrinkageError(
+                "The answers ran out, so nothing was changed. Pass --yes to be asked nothing."
+            )
+        try:
+            return parse(line.strip() or default)
+        except ShrinkageError as error:
+            tell(str(error))
+
+
+def confirm(question: str, *, default: bool = False) -> bool:
+    return ask(f"{question} [{'Y/n' if default else 'y/N'}]", _yes_or_no, default="y" if default else "n")
+
+
+def _yes_or_no(answer: str) -> bool:
+    if answer.lower() not in ("y", "yes", "n", "no"):
+        raise ShrinkageError("Answer y or n.")
+    return answer.lower().startswith("y")
+
+
+@contextlib.contextmanager
+def progress(activity: str) -> Iterator[Callable[[int, int], None]]:
+    """Yield a `Progress` that rewrites one line of a terminal, and is silent anywhere else."""
+
+    def draw(text: str) -> None:
+        if sys.stderr.isatty():
+            click.echo(f"\r{text}", nl=False, err=True)
+
+    try:
+        yield lambda done, total: draw(f"{activity}: {done} of {total}")
+    finally:
+        draw(" " * (WIDTH - 1) + "\r")

@@ -1,0 +1,58 @@
+"""The `undo` and `history` commands. They import on use, so that --help stays quick."""
+
+import click
+
+from ..errors import ShrinkageError
+from . import console
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON document on stdout.")
+
+
+@click.command(short_help="Reverse a run.")
+@click.argument("name", metavar="[RUN]", required=False)
+@click.option("--yes", "-y", is_flag=True, help="Do not ask first.")
+@click.option("--dry-run", is_flag=True, help="Say what would happen, and change nothing.")
+@json_option
+@click.pass_context
+def undo(context: click.Context, name: str | None, yes: bool, dry_run: bool, as_json: bool) -> None:
+    """Reverse RUN, by default the last one that has not been undone.
+
+    Removes the calibrations that it saved, and activates again what was active before. Whatever you have
+    edited or activated since stays as it is.
+    """
+    from ..rollout import undo as rollout
+    from ..rollout.journal import Journal
+    from ..stores.cluster import ClusterStore
+    from ..views.outcomes import describe_undo, undo_document
+
+    # Click also accepts these before the word `undo`, where ignoring --dry-run would do harm.
+    shared = context.parent.params if context.parent else {}
+    yes, dry_run = yes or bool(shared.get("yes")), dry_run or bool(shared.get("dry_run"))
+    journal, store = Journal.on_leader(), ClusterStore()
+    run = rollout.choose_run(name, store, journal)
+    if not yes and not dry_run:
+        preview = rollout.undo(run.run, store, journal, dry_run=True)
+        console.tell(*describe_undo(run, preview, dry_run=True))
+        if not console.confirm("Go ahead?"):
+            raise ShrinkageError("Not confirmed, so nothing was changed.")
+    outcomes = rollout.undo(run.run, store, journal, dry_run=dry_run)
+    if as_json:
+        console.print_json(undo_document(run, outcomes, dry_run=dry_run))
+    else:
+        console.say(*describe_undo(run, outcomes, dry_run=dry_run))
+    context.exit(console.exit_status(outcomes))
+
+
+@click.command(short_help="List the runs.")
+@json_option
+def history(as_json: bool) -> None:
+    """List the runs that were sent to the workers, newest first."""
+    from ..rollout.history import replay
+    from ..rollout.journal import Journal
+    from ..views.outcomes import describe_history, history_document
+
+    runs = replay(Journal.on_leader().entries())
+    if as_json:
+        console.print_json(history_document(runs))
+    else:
+        console.say(*describe_history(runs))

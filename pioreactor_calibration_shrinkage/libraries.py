@@ -1,0 +1,80 @@
+"""The libraries that a leader may lack: find them missing, add them, or say exactly how.
+
+post_install.sh runs this module. It needs nothing beyond the standard library.
+"""
+
+import platform
+import re
+import subprocess
+import sys
+from importlib import metadata
+from importlib.util import find_spec
+
+from .errors import ShrinkageError
+
+# The host itself brings click, msgspec, PyYAML and Jinja2.
+REQUIREMENTS = {"numpy": "numpy>=2.0", "plotext": "plotext>=5.2.8,<6", "scipy": "scipy>=1.13"}
+
+
+def missing_libraries() -> list[str]:
+    return [name for name in REQUIREMENTS if find_spec(name) is None]
+
+
+def require_libraries() -> None:
+    """Imports none of them, so it is cheap enough to call before anything is asked or fetched."""
+    if missing := missing_libraries():
+        raise ShrinkageError(instructions(missing))
+
+
+def instructions(missing: list[str]) -> str:
+    wanted = " ".join(f"'{requirement}'" for requirement in _requirements(missing))
+    pip = f"{sys.executable} -m pip install --only-binary=:all:"
+    this_system = f"--python-version {sys.version_info.major}.{sys.version_info.minor} {_platforms()}"
+    return "\n".join(
+        (
+            f"This needs {' and '.join(missing)}, which could not be found. With internet access, run:",
+            f"    {pip} {wanted}",
+            "Without it, run this on any computer that has access, adding the --extra-index-url that "
+            "`pip config list` shows here, if there is one:",
+            f"    pip download --only-binary=:all: {this_system} -d wheels {wanted}",
+            "Then copy the folder `wheels` here, and run:",
+            f"    {pip} --no-index --find-links wheels {wanted}",
+        )
+    )
+
+
+def _platforms() -> str:
+    machine = platform.machine()
+    if sys.maxsize < 2**32:  # a 32-bit system often runs on a 64-bit kernel
+        return f"--platform linux_{'armv7l' if machine == 'aarch64' else machine}"
+    return f"--platform manylinux_2_28_{machine} --platform manylinux2014_{machine}"
+
+
+def _requirements(missing: list[str]) -> list[str]:
+    """scipy brings numpy along, so numpy is held to its pin even where it is not missing."""
+    pins = _pins()
+    names = sorted({*missing, "numpy"} if "scipy" in missing else missing)
+    return [f"{name}=={pins[name]}" if name in pins else REQUIREMENTS[name] for name in names]
+
+
+def _pins() -> dict[str, str]:
+    """What is installed stays as it is. What is not takes the version that the host would install."""
+    pins: dict[str, str] = {}
+    for host in metadata.distributions(name="pioreactor"):
+        matches = (re.match(r"([\w.-]+)==([\w.]+)", requirement) for requirement in host.requires or ())
+        pins |= {
+            match[1].lower(): match[2] for match in matches if match and match[1].lower() in REQUIREMENTS
+        }
+    return pins | {name: each.version for name in REQUIREMENTS for each in metadata.distributions(name=name)}
+
+
+def install_missing() -> None:
+    """Wheels only, since compiling scipy on a leader could exhaust its memory."""
+    if missing := missing_libraries():
+        pip = [sys.executable, "-m", "pip", "install", "--only-binary=:all:", "--retries=1", "--timeout=15"]
+        if subprocess.run([*pip, *_requirements(missing)], check=False).returncode:
+            print(f"The plugin is installed, but cannot fit yet. {instructions(missing)}", file=sys.stderr)
+
+
+if __name__ == "__main__":
+    install_missing()
