@@ -1,0 +1,107 @@
+"""Fitting one shared curve to a set of calibrations: choose its form, weed out blunders, converge."""
+
+import numpy as np
+from msgspec import Struct
+from msgspec.structs import replace
+
+from .arrays import Array, Mask
+from .basis import Basis, Warp
+from .blunders import Blunder, cells_of, judge, revise_doubts
+from .frame import Frame, far_slips, frame_for
+from .model import STANDARDS, sources_for
+from .problem import Form, Settings, Unfittable
+from .smoothness import FLEXIBLE, PLAIN, STIFF_SD, UNPENALISED, Forms, best_basis
+from .solver import Solution, first_guess, solve
+from .standards import OffStandard, off_standard, shared_standards
+from .table import Table
+
+MOST_SCREENINGS = 5
+SWEEPS_PER_SCREENING = 2
+ODDS_TO_DROP_A_STANDARD = 20.0
+ODDS_TO_NAME_A_STANDARD = 1.0
+
+
+class Cohort(Struct, frozen=True, kw_only=True):
+    """Calibrations that share a curve. Everything is in the frame's units."""
+
+    frame: Frame
+    table: Table  # what the fit used
+    solution: Solution
+    blunders: tuple[Blunder, ...]
+    off_standards: tuple[OffStandard, ...]
+
+
+def fit_cohort(raw: Table, trusted: Mask, form: Form, settings: Settings) -> Cohort:
+    far = np.zeros_like(trusted) if form == "proportional" else far_slips(raw) & ~trusted
+    frame = frame_for(raw.without(far), form)
+    if settings.model == "scale" or settings.degree:  # a plain polynomial cannot follow the turn
+        frame = replace(frame, high=frame.top)
+    table = frame.scaled(raw.without(far))
+    forms = _forms(form, settings)
+    solution = _start(table, frame, form, settings)
+
+    solution, doubted = _screen(table, trusted, solution, forms)
+    blunders = judge(table, doubted, trusted, solution)
+    table = table.without(cells_of(blunders, table))
+    solution = _converge(table, solution, forms)
+
+    off = off_standard(table, solution, frame.top)
+    if off and off.odds > ODDS_TO_DROP_A_STANDARD:
+        table = table.without((table.x == off.x) & ~trusted)
+        solution = _converge(
+            table, _screen(table, ~trusted | trusted, _start(table, frame, form, settings), forms)[0], forms
+        )
+    return Cohort(
+        frame=frame,
+        table=table,
+        solution=solution,
+        blunders=(
+            *blunders,
+            *(Blunder("decimal", row, (column,), 0.1) for row, column in np.argwhere(far).tolist()),
+        ),
+        off_standards=(off,) if off and off.odds > ODDS_TO_NAME_A_STANDARD else (),
+    )
+
+
+def _forms(form: Form, settings: Settings) -> Forms | None:
+    """None where there is nothing to choose."""
+    if form == "proportional" or settings.degree:
+        return None
+    return PLAIN if settings.model == "scale" else FLEXIBLE
+
+
+def _start(table: Table, frame: Frame, form: Form, settings: Settings) -> Solution:
+    sources = sources_for(form, settings)
+    standards: Array = shared_standards(table) if sources[STANDARDS] else np.empty(0)
+    sources[STANDARDS] = standards.size > 0
+    basis = Basis(
+        low=frame.low, high=frame.high, warp=Warp(), prior_sd=PLAIN.prior_sds[2, :4], standards=standards
+    )
+    if form == "proportional":
+        basis = replace(basis, high=1.0, prior_sd=np.array([UNPENALISED]), through_origin=True)
+    elif settings.degree:
+        if (distinct := np.unique(table.x[table.used]).size) <= settings.degree:
+            raise Unfittable(f"degree {settings.degree} needs more than {distinct} standards. Lower --degree")
+        basis = replace(basis, prior_sd=np.full(settings.degree + 1, UNPENALISED))
+    elif settings.model == "auto":
+        basis = replace(basis, warp=Warp("log", 2), prior_sd=STIFF_SD)
+    lambda_a = settings.lambda_a if settings.model == "scale" else None
+    return solve(table, first_guess(table, basis, sources, lambda_a), most=SWEEPS_PER_SCREENING)
+
+
+def _screen(table: Table, trusted: Mask, solution: Solution, forms: Forms | None) -> tuple[Solution, Mask]:
+    """A fit without the doubtful cells, and those cells."""
+    doubted = np.zeros_like(trusted)
+    for screening in range(MOST_SCREENINGS):
+        before, doubted = doubted, revise_doubts(table, doubted, trusted, solution)
+        if screening > 1 and (before == doubted).all():
+            break
+        kept = table.without(doubted)
+        basis = best_basis(kept, solution, forms) if forms and screening == 1 else None
+        solution = solve(kept, solution, basis, SWEEPS_PER_SCREENING)
+    return solution, doubted
+
+
+def _converge(table: Table, solution: Solution, forms: Forms | None) -> Solution:
+    solution = solve(table, solution, most=SWEEPS_PER_SCREENING)
+    return solve(table, solution, best_basis(table, solution, forms) if forms else None)

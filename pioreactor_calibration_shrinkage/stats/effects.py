@@ -1,0 +1,81 @@
+"""Half of the alternation: every unit's terms, given the shared curve.
+
+A row's readings have covariance N + Z D Z', with N diagonal. Only the small matrix I + Z'Z is inverted
+(after whitening), so the cost is linear in the readings.
+"""
+
+import numpy as np
+from msgspec import Struct
+
+from .arrays import Array, Indices, Mask
+from .model import NOISE, SCALE_TERMS, SOURCE_OF_TERM, Profile, noise_terms, unit_terms
+from .table import Table
+
+# Units are not equally well behaved. Each has its own multiple of the cluster's noise variance and of its
+# variance in shape, drawn towards 1 as if by this many readings. That makes both heavy-tailed.
+NOISE_PRIOR_WEIGHT = 12.0
+SHAPE_PRIOR_WEIGHT = 12.0
+IS_SHAPE = np.arange(SOURCE_OF_TERM.size) >= SCALE_TERMS.stop
+
+
+class RowState(Struct, frozen=True):
+    """What is known of each calibration."""
+
+    effects: Array  # (rows, terms)
+    noisiness: Array
+    oddness: Array
+
+    @classmethod
+    def typical(cls, rows: int) -> "RowState":
+        return cls(np.zeros((rows, SOURCE_OF_TERM.size)), np.ones(rows), np.ones(rows))
+
+    @property
+    def gain(self) -> Array:
+        """The scale as it bears on noise, which a dead sensor still has."""
+        gain: Array = np.maximum(1 + self.effects[:, SCALE_TERMS].sum(axis=1), 0.2)
+        return gain
+
+    def rows(self, which: Mask | Indices) -> "RowState":
+        return RowState(self.effects[which], self.noisiness[which], self.oddness[which])
+
+
+class Rows(Struct, frozen=True):
+    """The rows' covariances, factored. Vectors that it takes and gives are whitened by `root_weight`."""
+
+    state: RowState
+    raw_terms: Array  # (rows, points, terms)
+    term_sd: Array  # (rows, terms)
+    noise: Array  # (rows, points, sources): the variance of one reading, by source
+    root_weight: Array  # (rows, points)
+    terms: Array  # whitened, and scaled so that each effect has variance 1
+    covariance: Array  # (rows, terms, terms) of those effects, given the readings
+    smoother: Array  # takes a row's residuals to those effects, by its transpose
+
+    def standard_effects(self, vectors: Array) -> Array:
+        return self.smoother.swapaxes(1, 2) @ vectors
+
+    def discount(self, vectors: Array) -> Array:
+        """What is left of `vectors` once the units' terms have taken their part."""
+        return vectors - self.terms @ self.standard_effects(vectors)
+
+    def next_state(self, standard_effects: Array, residuals: Array, freedom: Array) -> RowState:
+        """`freedom` is each row's residual degrees of freedom."""
+        shape_freedom = (1 - np.diagonal(self.covariance, axis1=1, axis2=2))[:, IS_SHAPE].sum(axis=1)
+        noise_sum = self.state.noisiness * (residuals**2).sum(axis=1)
+        shape_sum = self.state.oddness * (standard_effects[:, IS_SHAPE] ** 2).sum(axis=1)
+        return RowState(
+            standard_effects * self.term_sd,
+            (NOISE_PRIOR_WEIGHT + noise_sum) / (NOISE_PRIOR_WEIGHT + freedom),
+            (SHAPE_PRIOR_WEIGHT + shape_sum) / (SHAPE_PRIOR_WEIGHT + shape_freedom),
+        )
+
+
+def factor_rows(table: Table, shared: Profile, ends: Profile, variances: Array, state: RowState) -> Rows:
+    gain = state.gain
+    raw_terms = unit_terms(shared, ends, gain)
+    term_sd = np.sqrt(variances[SOURCE_OF_TERM] * np.where(IS_SHAPE, state.oddness[:, None], 1))
+    noise = noise_terms(shared, gain) * (variances[NOISE] * state.noisiness[:, None])[:, None, :]
+    root_weight = np.sqrt(table.count / noise.sum(axis=2))
+    terms = raw_terms * root_weight[..., None] * term_sd[:, None, :]
+    covariance = np.linalg.inv(np.eye(SOURCE_OF_TERM.size) + terms.swapaxes(1, 2) @ terms)
+    return Rows(state, raw_terms, term_sd, noise, root_weight, terms, covariance, terms @ covariance)

@@ -1,0 +1,130 @@
+"""Penalised alternating least squares: the units' terms given p, then p given them, then the penalties.
+
+The step for p allows for how the units' terms will respond to it. It has the same fixed point as plain
+alternation, but does not crawl along the direction (A·c, p/c).
+"""
+
+import numpy as np
+from msgspec import Struct
+from msgspec.structs import replace
+
+from .arrays import Array, Indices, Mask
+from .basis import Basis, Design
+from .effects import Rows, RowState, factor_rows
+from .model import (
+    BLANK_ALLOWANCE,
+    NOISE,
+    PRIOR_LOG_VARIANCE,
+    SCALE,
+    SCALE_TERMS,
+    STANDARDS,
+    SharedCurve,
+    noise_terms,
+    response_to_shared,
+)
+from .penalties import Search, reml_slope
+from .sweep import Sweep, solve_shared
+from .table import Table
+
+MOST_SWEEPS = 200
+TOLERANCE = 1e-6  # on the change in any fitted signal, as a share of the cluster's rise
+# Stands in for no penalty at all: any wider, and a common factor of A and p is lost in rounding.
+WIDEST_SCALE_VARIANCE = 1.0
+LARGEST_LAMBDA = 1e9  # as good as infinite
+
+
+class Solution(Struct, frozen=True, kw_only=True):
+    shared: SharedCurve
+    root_covariance: Array  # of the shared curve's coefficients
+    variances: Array  # one per source in `model.SOURCES`; 0 where pinned
+    state: RowState
+    lambda_a: float | None = None  # holds the scale's penalty fixed
+    sweeps: int = 0
+    converged: bool = False
+
+    def for_rows(self, which: Mask | Indices) -> "Solution":
+        return replace(self, state=self.state.rows(which))
+
+    def typical_noise(self, x: Array) -> Array:
+        """The variance of one reading on an average unit."""
+        return (noise_terms(self.shared.at(x.ravel()), np.ones(1)) @ self.variances[NOISE]).reshape(x.shape)
+
+    def factor(self, table: Table) -> Rows:
+        return factor_rows(table, self.shared.at(table.x), self.shared.ends(), self.variances, self.state)
+
+
+def first_guess(table: Table, basis: Basis, sources: Mask, lambda_a: float | None = None) -> Solution:
+    """One curve through all the points, and every variance at its prior."""
+    values = basis.at(table.x).values[table.used] * basis.prior_sd
+    ridge = 0.1**2 * np.eye(basis.prior_sd.size)  # units differ by about 10%
+    polynomial = basis.prior_sd * np.linalg.solve(values.T @ values + ridge, values.T @ table.y[table.used])
+    none = np.zeros(basis.standards.size)
+    return Solution(
+        shared=SharedCurve(basis, np.concatenate([polynomial, none]), none),
+        root_covariance=np.zeros((polynomial.size + none.size, 0)),
+        variances=np.where(sources, np.exp(PRIOR_LOG_VARIANCE), 0.0),
+        state=RowState.typical(table.x.shape[0]),
+        lambda_a=lambda_a,
+    )
+
+
+def working_signal(table: Table, rows: Rows) -> Array:
+    """The whitened readings, with the product of scale and curve linearised at the present guess."""
+    product = rows.raw_terms[..., SCALE_TERMS] @ rows.state.effects[:, SCALE_TERMS, None]
+    return (table.y + product[..., 0]) * rows.root_weight
+
+
+def solve(table: Table, start: Solution, basis: Basis | None = None, most: int = MOST_SWEEPS) -> Solution:
+    """Carry on from `start` for at most `most` sweeps, on a new basis if one is given."""
+    basis = basis or start.shared.basis
+    points, at_ends = basis.at(table.x), basis.at(np.array([basis.low, basis.high]))
+    at_standards = basis.at(basis.standards)
+    shared, ends = start.shared.at(table.x), start.shared.ends()
+    standards_slope = start.shared.at(basis.standards).slope
+    estimated = start.variances > 0
+    estimated[SCALE] &= start.lambda_a is None
+    search, state, fitted = Search.starting_at(start.variances, estimated), start.state, table.y
+
+    for count in range(1, most + 1):  # noqa: B007
+        rows = factor_rows(table, shared, ends, search.variances, state)
+        leverage = (np.abs(basis.standards) + BLANK_ALLOWANCE) * np.abs(standards_slope)
+        prior_sd = np.concatenate(
+            [basis.prior_sd, np.full(leverage.size, search.variances[STANDARDS] ** 0.5)]
+        )
+        response = response_to_shared(points.columns(leverage), at_ends.columns(leverage), state.effects)
+        sweep = solve_shared(rows, response * prior_sd, working_signal(table, rows))
+
+        curve = SharedCurve(basis, sweep.coefficients * prior_sd, leverage)
+        shared, ends, standards_slope = curve.on(points), curve.on(at_ends), _slope(curve, at_standards)
+        state = rows.next_state(sweep.effects, sweep.residuals, sweep.freedom.sum(axis=1))
+        previous, fitted = fitted, shared.value + (rows.raw_terms @ state.effects[..., None])[..., 0]
+        converged = search.settled and np.abs(fitted - previous)[table.used].max() < TOLERANCE
+        if converged:
+            break
+        if not search.settled:
+            search = search.step(*reml_slope(sweep, basis.prior_sd.size))
+        if start.lambda_a is not None:
+            search = _with_scale_penalty(search, sweep, start.lambda_a)
+
+    return replace(
+        start,
+        shared=curve,
+        root_covariance=prior_sd[:, None] * sweep.root_covariance,
+        variances=search.variances,
+        state=state,
+        sweeps=start.sweeps + count,
+        converged=bool(converged),
+    )
+
+
+def _slope(curve: SharedCurve, design: Design) -> Array:
+    return design.slopes @ curve.coefficients[: curve.basis.prior_sd.size]
+
+
+def _with_scale_penalty(search: Search, sweep: Sweep, lambda_a: float) -> Search:
+    """λ_A is the penalty on the scale over what a typical calibration knows of it."""
+    information = ((sweep.rows.raw_terms[..., SCALE] * sweep.rows.root_weight) ** 2).sum(axis=1)
+    penalty = min(lambda_a, LARGEST_LAMBDA) * float(np.median(information[information > 0]))
+    variances = search.variances.copy()
+    variances[SCALE] = 1 / max(penalty, 1 / WIDEST_SCALE_VARIANCE)
+    return replace(search, variances=variances)
