@@ -1,39 +1,44 @@
 """Learn from the whole cluster how its units move: operator's error, wear, aimless drift and steps.
 
-A few calibrations cannot fix these, so nothing is fixed: the result is a set of weighted settings, found by
-adaptive importance sampling on fixed points, so that the same series always gives the same answer.
+A few calibrations cannot fix these, so nothing is fixed: the result is a set of weighted settings.
 """
 
 from __future__ import annotations
 
-from functools import cache
-from statistics import NormalDist
-
 import numpy as np
 from msgspec import Struct
+from msgspec.structs import astuple, replace
 
-from .arrays import Array
+from .arrays import Array, Mask
+from .differences import Differences
+from .mean_wear import free_mean_wear
+from .sampling import Proposal, importance, normalised
 from .series import Series
-from .shared_changes import Differences, SharedChange, find_shared_changes
+from .shared_changes import SharedChange, find_shared_changes
 from .tracking import Belief, Course, Settings, track
 
 # Log-normal priors, as (median, standard deviation of the log), in the order of the fields of Settings.
 # They span what is plausible for hardware, and a dozen repeats outweigh them.
 PRIORS = np.array(
     [
-        (0.01, 1.5),  # operator's error: from an expert's 0.1% to a class's 10%
-        (0.003, 1.5),  # walk: mostly unnoticeable, but it may outgrow the noise
-        (0.003, 1.5),  # spread of the wear: likewise
-        (0.05, 1.0),  # step rate: from one calibration in a hundred to one in four
-        (0.15, 0.6),  # step size: from a nudged tube's 5% to a new one's 50%
+        (0.01, 1.7),  # operator's error: from an expert's 0.1% to a class's 10%
+        (0.002, 2.3),  # walk: mostly unnoticeable, but it may outgrow the noise
+        (0.001, 2.5),  # spread of the wear: likewise
+        (0.015, 1.0),  # step rate, before STEPS_PER_HISTORY is added
+        (
+            0.1,
+            0.8,
+        ),  # spread of the steps: from much alike, to anything from a nudged tube's 5% to a new one's 50%
+        (0.02, 2.2),  # further steps at the last calibration: from none to most units
     ]
 )
-# The cluster's mean wear per interval is nil, slight or strong, with even odds: its standard deviation in each.
-MEAN_WEAR_SIZES = np.array([1e-4, 0.01, 0.05])[:, None]
-SETTINGS_PER_PASS = 32
+STEPS_PER_HISTORY = 0.25  # about one unit in four has been retubed or moved at some time
+LONER_ODDS = 0.02  # that a unit wears at a rate of its own, far outside the cluster's spread
+LONER_SPREAD = 0.04  # of such rates, per interval
+LEAST_WEAR_SPREAD = 1e-4  # the mean wear is found by dividing by its square
+SETTINGS_PER_PASS = (32, 128)  # fewest and most: small clusters leave more open, and cost less to try
+UPDATES_PER_PASS = 3200  # settings times repeats, which sets the number between those
 PASSES = 3
-FEWEST_EFFECTIVE = 6  # settings that steer the next pass; with fewer, it would narrow on a lucky one
-WIDENING = 1.2  # importance sampling needs a proposal that is wider than its target
 FEWEST_REPEATS = 3  # one or two differences cannot tell an operator's error from a real change
 
 
@@ -44,12 +49,8 @@ class Dynamics(Struct, frozen=True):
     weights: Array  # of the settings; they sum to 1
     beliefs: Belief  # per (setting, unit), as of the last calibration and relative to its value
     mean_wear: float
-
-    @property
-    def typical(self) -> Settings:
-        """One setting that stands for all: the weighted geometric mean."""
-        columns = (getattr(self.settings, name) for name in Settings.__struct_fields__)
-        return Settings(*(np.prod(each ** self.weights[:, None], keepdims=True) for each in columns))
+    typical: Settings  # one setting that stands for all: the median of each
+    wear_spread: Array  # per unit: the typical one, or a loner's
 
 
 def can_learn(series: Series, operator_error: float | None) -> bool:
@@ -61,91 +62,103 @@ def can_learn(series: Series, operator_error: float | None) -> bool:
 
 def learn(series: Series, operator_error: float | None) -> Dynamics:
     shared = find_shared_changes(series)
-    course = Course.of(series, shared)
-    mean_wear, centre, root = _first_guess(series, shared)
-    for number in range(PASSES):
-        points = _normal_points(number)
-        logs = centre + points @ root.T
-        settings = _settings(logs, operator_error)
-        beliefs, log_likelihood = track(course, settings, mean_wear)
-        beliefs, wears, evidence = _free_mean_wear(beliefs, settings, mean_wear)
-        log_prior = -0.5 * (((logs - np.log(PRIORS[:, 0])) / PRIORS[:, 1]) ** 2).sum(axis=1)
-        log_weights = log_likelihood.sum(axis=1) + evidence + log_prior + 0.5 * (points**2).sum(axis=1)
-        weights = _normalised(log_weights)
-        mean_wear = float(weights @ wears)
-        centre, root = _next_proposal(logs, log_weights, root)
-    return Dynamics(course, shared, settings, weights, beliefs, mean_wear)
-
-
-def _first_guess(series: Series, shared: tuple[SharedChange, ...]) -> tuple[float, Array, Array]:
-    """The mean wear, and the centre and root covariance of the log settings, from the differences alone."""
     differences = Differences.of(series)
     ordinary = ~np.isin(differences.rows, [row for change in shared for row in change.rows])
+    course, priors = Course.of(series, shared, differences.usual_step(ordinary)), _priors(series)
+    pairs = int(np.clip(UPDATES_PER_PASS / series.is_repeat.sum(), *SETTINGS_PER_PASS)) // 2
+    mean_wear, proposal = _first_guess(differences, ordinary, priors, operator_error)
+    proposals, trials = [], []
+    for number in range(PASSES):
+        proposals.append(proposal)
+        trials.append(_try(series, course, proposal.points(pairs, number), operator_error, mean_wear))
+        points, evidence, wears, *moments = map(np.concatenate, zip(*trials, strict=True))
+        log_prior = -0.5 * (((_logs(points, operator_error) - np.log(priors[:, 0])) / priors[:, 1]) ** 2).sum(
+            axis=1
+        )
+        log_weights = importance(points, evidence + log_prior, proposals)
+        weights = normalised(log_weights)
+        mean_wear, proposal = float(weights @ wears), proposal.towards(points, log_weights)
+    settings = _settings(points, operator_error)
+    typical = Settings(*(_median(each, weights) for each in astuple(settings)))
+    beliefs, wear_spread = _allow_for_loners(Belief(*moments), course, typical, mean_wear)
+    return Dynamics(course, shared, settings, weights, beliefs, mean_wear, typical, wear_spread)
+
+
+def _try(
+    series: Series, course: Course, points: Array, operator_error: float | None, mean_wear: float
+) -> tuple[Array, ...]:
+    """The points, and for each its log likelihood, its mean wear and the fields of its beliefs."""
+    settings = _settings(points, operator_error)
+    beliefs, log_likelihood = track(course, settings, mean_wear)
+    beliefs, wears, gain = free_mean_wear(series, beliefs, settings, mean_wear)
+    return points, log_likelihood.sum(axis=1) + gain, wears, *astuple(beliefs)
+
+
+def _median(column: Array, weights: Array) -> Array:
+    order = np.argsort(column[:, 0])
+    quantiles = np.cumsum(weights[order]) - weights[order] / 2
+    return np.full((1, 1), np.interp(0.5, quantiles, column[order, 0]))
+
+
+def _allow_for_loners(
+    beliefs: Belief, course: Course, typical: Settings, wear: float
+) -> tuple[Belief, Array]:
+    """One failing tube among many hardly widens the spread, and would be held to the others' wear."""
+    spreads = np.hypot(typical.wear_spread, [[0.0], [LONER_SPREAD]])
+    both, (usual, alone) = track(course, replace(typical, wear_spread=spreads), wear)
+    share = (1 + np.tanh((alone - usual + np.log(LONER_ODDS)) / 2)) / 2
+    loners = Belief(*(each[1] for each in astuple(both)))
+    return beliefs.blend(loners, share), np.where(share > 0.5, spreads[1], spreads[0])
+
+
+def _priors(series: Series) -> Array:
+    """Those who seldom recalibrate do so for a reason, so short histories are denser in steps."""
+    priors = PRIORS.copy()
+    repeats = series.counts[series.counts > 1] - 1
+    priors[Settings.__struct_fields__.index("step_rate"), 0] += STEPS_PER_HISTORY / repeats.mean()
+    return priors
+
+
+def _first_guess(
+    differences: Differences, ordinary: Mask, priors: Array, operator_error: float | None
+) -> tuple[float, Proposal]:
+    """The mean wear, and where to look for the settings, from the differences alone."""
     wear = differences.wear(ordinary)
-    scatter = np.sqrt(np.median(differences.scatter(ordinary, wear)) / 2)
-    centre, width = np.log(PRIORS[:, 0]), PRIORS[:, 1].copy()
-    # The operator, the walk and the wear share the scatter between them, and none can be much above it.
-    centre[:3], width[:3] = np.log(scatter * np.array([0.6, 0.2, 0.15])), (0.7, 1.3, 1.3)
-    return wear, centre, np.diag(width)
+    total = float(np.median(differences.scatter(ordinary, wear)[ordinary])) / 2
+    spread = differences.wear_spread(ordinary, wear)
+    total = max(total - spread**2 / 2, total / 4)
+    # These numbers only steer the search: the importance weights correct for them.
+    # Steps inflate a median of few differences, and the points' own noise may leave little to explain.
+    doubt = 0.1 + 1.5 / np.sqrt(ordinary.sum())
+    excess = max(total - float(np.median(differences.variance[ordinary])) / 2, total / 8)
+    centre, width = np.log(priors[:, 0]), priors[:, 1].copy()
+    centre[1:3], width[1:3] = (
+        np.log(total) / 2 + np.log([0.2, 0.12]),
+        1.4,
+    )  # neither can much exceed the scatter
+    if spread > np.exp(centre[2]):
+        centre[2], width[2] = np.log(spread), max(0.5, 1.4 * np.sqrt(np.exp(centre[2]) / spread))
+    if operator_error is None:
+        centre[:2] = np.log(excess) / 2 - doubt / 2, -1.0
+        width[:2] = min(doubt * total / excess, 1.3), 2.2
+    return wear, Proposal(centre, np.diag(width))
 
 
-def _settings(logs: Array, operator_error: float | None) -> Settings:
-    columns = np.exp(logs.T)[:, :, None]
-    if operator_error is not None:
-        columns[0] = operator_error
-    return Settings(*columns)
+def _logs(points: Array, operator_error: float | None) -> Array:
+    """The log of each setting.
 
-
-def _free_mean_wear(beliefs: Belief, settings: Settings, assumed: float) -> tuple[Belief, Array, Array]:
-    """Integrate over the mean wear, in which the log likelihood is nearly quadratic.
-
-    Returns the revised beliefs, each setting's mean wear, and the gain in its log likelihood.
+    The data fix the joint scatter of operator and walk far better than their ratio, so a point's first two
+    coordinates are the logs of those. The change of variables keeps volumes.
     """
-    spread = settings.wear_spread**2
-    slope = ((beliefs.wear - assumed) / spread).sum(axis=1)
-    curvature = (np.abs(spread - beliefs.wear_variance) / spread**2).sum(axis=1)
-    precision = curvature + MEAN_WEAR_SIZES**-2
-    moves = (slope - assumed / MEAN_WEAR_SIZES**2) / precision
-    gains = precision * moves**2 - (assumed / MEAN_WEAR_SIZES) ** 2 - np.log(precision * MEAN_WEAR_SIZES**2)
-    evidence = np.logaddexp.reduce(gains / 2, axis=0)
-    odds = np.exp(gains / 2 - evidence)
-    move = (odds * moves).sum(axis=0)
-    doubt = (odds * (1 / precision + (moves - move) ** 2)).sum(axis=0)[:, None]
-    on_level, on_wear = beliefs.covariance / spread, beliefs.wear_variance / spread
-    revised = Belief(
-        beliefs.level + on_level * move[:, None],
-        beliefs.wear + on_wear * move[:, None],
-        beliefs.level_variance + on_level**2 * doubt,
-        beliefs.covariance + on_level * on_wear * doubt,
-        beliefs.wear_variance + on_wear**2 * doubt,
-    )
-    return revised, assumed + move, evidence
+    logs = points.copy()
+    if operator_error is None:
+        logs[:, 0] -= np.logaddexp(0, 2 * points[:, 1] - np.log(2)) / 2
+        logs[:, 1] += logs[:, 0]
+    return logs
 
 
-def _normalised(log_weights: Array) -> Array:
-    weights: Array = np.exp(log_weights - log_weights.max())
-    return weights / float(weights.sum())
-
-
-def _next_proposal(logs: Array, log_weights: Array, root: Array) -> tuple[Array, Array]:
-    weights = _normalised(log_weights)
-    while weights @ weights > 1 / FEWEST_EFFECTIVE:
-        log_weights = log_weights * 0.7
-        weights = _normalised(log_weights)
-    centre = weights @ logs
-    covariance = (logs - centre).T * weights @ (logs - centre)
-    # So few points give a ragged covariance: a share of the old one keeps every direction open.
-    kept = float(weights @ weights)
-    return centre, WIDENING * np.linalg.cholesky((1 - kept) * covariance + kept * root @ root.T)
-
-
-@cache
-def _normal_points(number: int) -> Array:
-    """Evenly spread standard normal points for one pass: an additive recurrence, mirrored and whitened."""
-    half = SETTINGS_PER_PASS // 2
-    strides = np.sqrt([2, 3, 5, 7, 11])  # one irrational per setting
-    uniform = (np.arange(number * half, (number + 1) * half)[:, None] + 1) * strides % 1
-    points = np.vectorize(NormalDist().inv_cdf)((uniform.argsort(axis=0).argsort(axis=0) + 0.5) / half)
-    points = np.concatenate([points, -points])
-    whitened: Array = points @ np.linalg.inv(np.linalg.cholesky(points.T @ points / len(points))).T
-    return whitened
+def _settings(points: Array, operator_error: float | None) -> Settings:
+    error, walk, wear_spread, *steps = np.exp(_logs(points, operator_error).T)[:, :, None]
+    if operator_error is not None:
+        error = np.full_like(error, operator_error)
+    return Settings(error, walk, np.maximum(wear_spread, LEAST_WEAR_SPREAD), *steps)

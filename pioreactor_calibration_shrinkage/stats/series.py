@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from functools import cached_property
+
 import numpy as np
 from msgspec import Struct
 
@@ -11,7 +13,7 @@ from .arrays import Array, Indices, Mask
 LEAST_VARIANCE = 1e-8
 
 
-class Series(Struct, frozen=True):
+class Series(Struct, frozen=True, dict=True):
     """One row per calibration, sorted by unit and then by time."""
 
     unit: Indices  # 0..U-1, every unit present
@@ -30,36 +32,37 @@ class Series(Struct, frozen=True):
         if (self.gaps < 0).any():
             raise ValueError("Each unit's calibrations must be sorted by time.")
 
-    @property
+    @cached_property
     def counts(self) -> Indices:
         return np.bincount(self.unit)
 
-    @property
+    @cached_property
     def last(self) -> Indices:
         """Each unit's last row."""
         return np.cumsum(self.counts) - 1
 
-    @property
+    @cached_property
     def first(self) -> Indices:
         """Each unit's first row."""
         return self.last - self.counts + 1
 
-    @property
+    @cached_property
     def is_repeat(self) -> Mask:
         """Whether the row's unit has an earlier calibration."""
-        return np.diff(self.unit, prepend=-1) == 0
+        repeats: Mask = np.diff(self.unit, prepend=-1) == 0
+        return repeats
 
-    @property
+    @cached_property
     def gaps(self) -> Array:
         """Days since the unit's previous calibration, and 0 for its first."""
         return np.where(self.is_repeat, np.diff(self.days, prepend=0.0), 0.0)
 
-    @property
+    @cached_property
     def interval(self) -> float:
         """The mean gap in days, which is the unit of time of the model. 0 if the dates say nothing."""
         return float(self.gaps.sum() / max(1, self.is_repeat.sum()))
 
-    @property
+    @cached_property
     def elapsed(self) -> Array:
         """`gaps` in intervals. Where the dates are all alike, the order is the only clock there is."""
         interval = self.interval
@@ -67,4 +70,5 @@ class Series(Struct, frozen=True):
 
     def noise(self, operator_error: float = 0.0) -> Array:
         """Each value's variance about the unit's true level."""
-        return np.maximum(self.variance, LEAST_VARIANCE) + operator_error**2
+        noise: Array = np.maximum(self.variance, LEAST_VARIANCE) + operator_error**2
+        return noise
