@@ -1,5 +1,6 @@
 """The rows of a table as measurements: checked, and with one spelling for each name."""
 
+import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from datetime import datetime
@@ -12,7 +13,7 @@ from ..errors import ShrinkageError
 from .csv_table import Table
 from .csv_values import is_missing, read_dates, read_numbers
 from .limits import MAX_UNITS, check_limit
-from .names import NAME_RULE, nearest_name, quoted
+from .names import NAME_RULE, calibration_name, nearest_name, quoted
 from .settings import SETTING_KEYS, host_value
 
 _SUMMARY_WORDS = {"total", "totals", "grand total", "subtotal", "sum", "mean", "average"}
@@ -75,18 +76,21 @@ def _listed(rows: Sequence[int]) -> str:
 
 
 def _names(table: Table, role: str) -> list[str]:
-    """Spellings that differ only in case or spacing are one name, spelled the commonest way."""
+    """Cells that differ only in case, spacing or a full stop are one name, spelled the commonest way."""
     cells = table.cells(role)
+    make_name = nearest_name if role in ("unit", "device") else calibration_name
     names = {"": ""}
-    first_of: dict[str, str] = {}
+    spellings: dict[str, str] = {}
+    owners: dict[str, str] = {}
     for cell, _ in Counter(filter(None, cells)).most_common():
-        name = nearest_name(" ".join(cell.split()))
-        first = first_of.setdefault(name.lower(), cell)
-        if not name or first.casefold().split() != cell.casefold().split():
-            cause = f"cannot be told from {quoted(first)} in a file name" if name else "cannot be a file name"
+        tidy = " ".join(unicodedata.normalize("NFKC", cell).split()).rstrip(".")
+        spelling = spellings.setdefault(tidy.casefold(), tidy)
+        names[cell] = name = make_name(spelling)
+        owner = owners.setdefault(name.lower(), spelling)
+        if not name or owner != spelling:
+            cause = f"cannot be told from {quoted(owner)} in a file name" if name else "cannot be a file name"
             row = table.rows[cells.index(cell)].number
             raise ShrinkageError(f"row {row}: the {role} {quoted(cell)} {cause}. {NAME_RULE}.")
-        names[cell] = names.get(first, name)
     return [names[cell] for cell in cells]
 
 

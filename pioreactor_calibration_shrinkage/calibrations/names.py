@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+import zlib
 
 from ..errors import ShrinkageError
 
@@ -43,3 +44,11 @@ def nearest_name(text: str) -> str:
     letters = "".join(c for c in unicodedata.normalize("NFKD", text) if not unicodedata.combining(c))
     words = re.sub(r"[^\w.-]+", " ", letters, flags=re.ASCII)
     return words.lstrip(" .-")[:MAX_NAME_LENGTH].rstrip()
+
+
+def calibration_name(text: str) -> str:
+    """Always valid. Where letters are lost, as in Cyrillic, a checksum keeps different names apart."""
+    name = nearest_name(text)
+    if name and all(nearest_name(letter) for letter in text if letter.isalnum()):
+        return name
+    return f"{name[: MAX_NAME_LENGTH - 9] or 'calibration'}-{zlib.crc32(ascii(text).encode()):08x}"

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from contextlib import suppress
 from datetime import UTC, date, datetime
 from itertools import pairwise
 from typing import Any
@@ -13,7 +14,7 @@ from ..errors import ShrinkageError
 from . import yaml_text
 from .curves import Curve, Poly
 from .limits import MAX_POINTS, check_limit
-from .names import nearest_name, printable, quoted, require_name
+from .names import calibration_name, printable, quoted, require_name
 from .record import Calibration
 from .settings import HOST_TYPES, as_number, host_settings
 
@@ -45,6 +46,7 @@ def from_document(document: object, *, unit: str | None, device: str | None) -> 
     calibrated_on = _text(document, "calibrated_on_pioreactor_unit", unit)
     name, name_notes = _name(document)
     x, y, point_notes = _points(document.get("recorded_data"))
+    curve, curve_notes = _curve(document.get("curve_data_"), document.get("curve_type", "poly"))
     provenance = document.get(PROVENANCE_KEY)
     calibration = Calibration(
         unit=require_name(calibrated_on if unit is None else unit, "unit"),
@@ -57,14 +59,15 @@ def from_document(document: object, *, unit: str | None, device: str | None) -> 
         y_label=_text(document, "y", host_type.y_label if host_type else "y"),
         x=x,
         y=y,
-        curve=_curve(document.get("curve_data_"), document.get("curve_type", "poly")),
+        curve=curve,
         settings=settings,
         provenance=provenance if isinstance(provenance, dict) else None,
     )
     if host_type and host_type.family == "od":
         calibration = _with_todays_od_axes(calibration)
     subject = f"{calibration.unit}'s {calibration.device} calibration {name}"
-    return replace(calibration, notes=tuple(f"{subject} {note}" for note in name_notes + point_notes))
+    notes = name_notes + point_notes + curve_notes
+    return replace(calibration, notes=tuple(f"{subject} {note}" for note in notes))
 
 
 def encode(calibration: Calibration) -> str:
@@ -103,7 +106,7 @@ def _text(document: Mapping[str, Any], key: str, default: str | None = None) -> 
 def _name(document: Mapping[str, Any]) -> tuple[str, list[str]]:
     """Older hosts accepted any name. Its shrunk successor needs one that today's host accepts."""
     written = _text(document, "calibration_name")
-    name = nearest_name(written) or "calibration"
+    name = calibration_name(written)
     return name, [] if name == written else [f"is named {quoted(written)} in its file."]
 
 
@@ -151,20 +154,21 @@ def _axis(recorded: Mapping[str, Any], axis: str) -> list[float]:
     return numbers
 
 
-def _curve(data: object, old_type: object) -> Curve | None:
+def _curve(data: object, old_type: object) -> tuple[Curve | None, list[str]]:
     """The points are what is fitted, so a curve that is empty or broken costs only the comparison."""
-    if isinstance(data, list):
-        data = {"type": old_type, "coefficients": data}
-    try:
-        curve: Curve = msgspec.convert(data, Curve, strict=False)
-    except msgspec.ValidationError:
-        return None
-    return curve if _is_usable(curve) else None
+    fields = data if isinstance(data, dict) else {"type": old_type, "coefficients": data}
+    if not fields.get("coefficients"):
+        return None, []
+    with suppress(msgspec.ValidationError):
+        curve = msgspec.convert(fields | {"type": str(fields.get("type")).lower()}, Curve, strict=False)
+        if _is_usable(curve):
+            return curve, []
+    return None, ["has a curve that cannot be read, so only its points are used."]
 
 
 def _is_usable(curve: Curve) -> bool:
     if isinstance(curve, Poly):
-        return bool(curve.coefficients) and all(map(math.isfinite, curve.coefficients))
+        return all(map(math.isfinite, curve.coefficients))
     return (
         len(curve.knots) - 1 == len(curve.coefficients) > 0
         and all(left < right for left, right in pairwise(curve.knots))

@@ -71,5 +71,5 @@ def _publish(path: Path, text: str) -> None:
 
 def _refusal(path: Path, cause: str) -> ShrinkageError:
     return ShrinkageError(
-        f"Cannot write {printable(str(path))}: {cause}. No file was written. Choose another folder with --out."
+        f"Cannot write {printable(str(path))}: {cause}. No file was written. Choose another --out."
     )
