@@ -65,7 +65,6 @@ class State:
             "DOT_PIOREACTOR": f"{unit.home}/dot",
             "RUN_PIOREACTOR": f"{unit.home}/run",
             "GLOBAL_CONFIG": f"{unit.home}/dot/config.ini",
-            "LOCAL_CONFIG": f"{unit.home}/dot/unit_config.ini",
             "PIO_VENV": str(programs.parent),
             "PIO_EXECUTABLE": str(programs / "pio"),
             "PIOS_EXECUTABLE": str(programs / "pios"),
