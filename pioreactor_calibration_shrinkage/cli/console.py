@@ -1,21 +1,23 @@
-"""What every command shares: errors, exit statuses, prompts and wrapping.
+"""What every command shares: errors, exit statuses, prompts and printing.
 
 Results go to stdout. Prompts, progress and errors go to stderr, so that --json leaves stdout clean.
 """
 
 import contextlib
-import re
+import io
+import json
 import sys
-import textwrap
 from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
 from ..errors import ShrinkageError
+from ..views.wrapping import WIDTH, wrap
 
 if TYPE_CHECKING:
     from ..rollout.outcomes import Outcome
+    from ..views.blocks import Section
 
 Answer = TypeVar("Answer")
 
@@ -23,14 +25,15 @@ DONE = 0
 NOTHING_DONE = 1  # and click gives 2 for wrong usage
 PARTLY_DONE = 3
 
-WIDTH = 80
-_UNBREAKABLE_SPACE = "\0"
+json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON document on stdout.")
 
 
 class Group(click.Group):
     """Turns what a user can put right into a message and exit status 1, in its subcommands too."""
 
     def invoke(self, ctx: click.Context) -> Any:
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(errors="replace")  # its encoding may lack a letter of a label
         try:
             return super().invoke(ctx)
         except ShrinkageError as error:
@@ -54,19 +57,6 @@ def exit_status(outcomes: Sequence["Outcome"], *, some_unreachable: bool = False
     return PARTLY_DONE if failures or some_unreachable else DONE
 
 
-def wrap(text: str) -> str:
-    """To 80 columns. Names, `commands` and indented lines stay whole, so that they can be copied."""
-    return "\n".join(line if line.startswith(" ") else _wrap_line(line) for line in text.split("\n"))
-
-
-def _wrap_line(line: str) -> str:
-    glued = re.sub(r"`[^`]*`", lambda command: command[0].replace(" ", _UNBREAKABLE_SPACE), line)
-    wrapped = textwrap.fill(
-        glued, WIDTH, subsequent_indent="  ", break_long_words=False, break_on_hyphens=False
-    )
-    return wrapped.replace(_UNBREAKABLE_SPACE, " ")
-
-
 def say(*paragraphs: str) -> None:
     for paragraph in paragraphs:
         click.echo(wrap(paragraph))
@@ -79,9 +69,18 @@ def tell(*paragraphs: str) -> None:
 
 
 def print_json(document: object) -> None:
-    import msgspec
+    click.echo(json.dumps(document, indent=2))
 
-    click.echo(msgspec.json.format(msgspec.json.encode(document)).decode())
+
+def show(sections: Sequence["Section"], *, as_json: bool, **extra: Any) -> None:
+    """Print a command's findings. `extra` goes beside `devices` in the JSON."""
+    from ..views.document import document
+    from ..views.terminal import render
+
+    if as_json:
+        print_json(document(sections, **extra))
+    else:
+        click.echo(render(sections))
 
 
 def ask(question: str, parse: Callable[[str], Answer], *, default: str = "") -> Answer:

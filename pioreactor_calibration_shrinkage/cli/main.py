@@ -2,13 +2,15 @@
 
 import click
 
-from . import console
+from .arguments import Group
+from .inputs import Inputs, input_options
 from .undo import history, undo
 
 
-@click.group(cls=console.Group, invoke_without_command=True, commands=[undo, history])
+@click.group(cls=Group, invoke_without_command=True, commands=[undo, history])
+@input_options
 @click.pass_context
-def shrinkage(context: click.Context) -> None:
+def shrinkage(context: click.Context, inputs: Inputs) -> None:
     """Improve each Pioreactor's calibration with what the whole cluster measured."""
     if context.invoked_subcommand is None:
         click.echo(context.get_help())

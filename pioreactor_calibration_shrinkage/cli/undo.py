@@ -4,8 +4,7 @@ import click
 
 from ..errors import ShrinkageError
 from . import console
-
-json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON document on stdout.")
+from .console import json_option
 
 
 @click.command(short_help="Reverse a run.")
@@ -25,9 +24,6 @@ def undo(context: click.Context, name: str | None, yes: bool, dry_run: bool, as_
     from ..stores.cluster import ClusterStore
     from ..views.outcomes import describe_undo, undo_document
 
-    # Click also accepts these before the word `undo`, where ignoring --dry-run would do harm.
-    shared = context.parent.params if context.parent else {}
-    yes, dry_run = yes or bool(shared.get("yes")), dry_run or bool(shared.get("dry_run"))
     journal, store = Journal.on_leader(), ClusterStore()
     run = rollout.choose_run(name, store, journal)
     if not yes and not dry_run:

@@ -1,0 +1,20 @@
+"""The units that get no new calibration, and why."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from ..calibrations.pools import LeftAlone
+from .quantities import listed
+
+
+def describe_left_alone(left_alone: Sequence[LeftAlone]) -> list[str]:
+    """One sentence per reason, however many units share it."""
+    units = defaultdict(list)
+    for each in left_alone:
+        units[each.device, each.reason].append(each.unit)
+    return [
+        f"{names[0]} is left alone for {device}: {reason}"
+        if len(names) == 1
+        else f"{listed(names)} are left alone for {device}. For each: {reason}"
+        for (device, reason), names in units.items()
+    ]
