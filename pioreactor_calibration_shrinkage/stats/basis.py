@@ -13,7 +13,7 @@ from .arrays import Array
 class Warp(Struct, frozen=True):
     """A smooth map of 0..1 onto itself that opens up the low end. Strength 0 changes nothing."""
 
-    kind: Literal["log", "saturating"] = "log"
+    kind: Literal["log", "saturating", "shoulder"] = "log"
     strength: float = 0.0
 
     def __call__(self, position: Array) -> tuple[Array, Array]:
@@ -23,6 +23,8 @@ class Warp(Struct, frozen=True):
             return position, np.ones_like(position)
         if self.kind == "log":
             return np.log1p(k * position) / np.log1p(k), k / (1 + k * position) / np.log1p(k)
+        if self.kind == "shoulder":
+            return np.tanh(k * position) / np.tanh(k), k / np.cosh(k * position) ** 2 / np.tanh(k)
         return np.expm1(-k * position) / np.expm1(-k), -k * np.exp(-k * position) / np.expm1(-k)
 
 

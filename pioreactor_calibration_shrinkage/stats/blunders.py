@@ -9,9 +9,12 @@ from typing import Literal
 
 import numpy as np
 from msgspec import Struct
+from msgspec.structs import replace
 
 from .arrays import Array, Mask
+from .model import NOISE, PIPETTING
 from .posterior import log_likelihood, posterior_of
+from .rounding import resolution
 from .solver import Solution
 from .table import Table
 
@@ -21,6 +24,11 @@ DOUBT = 2.8  # standard deviations from what the other readings predict
 FEWEST_TO_DOUBT = 3  # with fewer readings in a calibration, nothing tells which one is wrong
 MOST_ROUNDS = 6
 PRIOR_ODDS: dict[Slip, float] = {"decimal": 0.004, "swap": 0.008, "stray": 0.015}
+LENIENCE = 1.5  # times every variance, when a doubted reading is tried
+SHARED_LENIENCE = 2.0  # times the shared curve's standard deviation
+ORDINARY_ERROR = 0.025  # added to the noise then, but no more than...
+MOST_LENIENCE = 4.0  # ...this many times its variance
+UNREAD_STANDARD_ERROR = 0.1  # with no other unit's reading to show it, a standard may itself be this far off
 MAD_TO_SD = 1.4826
 
 
@@ -56,6 +64,7 @@ def revise_doubts(table: Table, doubted: Mask, trusted: Mask, solution: Solution
 
 def judge(table: Table, doubted: Mask, trusted: Mask, solution: Solution) -> list[Blunder]:
     """The likeliest account of the doubted cells, which `solution` was fitted without."""
+    solution = _lenient(solution, table, doubted)
     blunders: list[Blunder] = []
     open_cells = doubted
     for _ in range(MOST_ROUNDS):
@@ -70,6 +79,20 @@ def judge(table: Table, doubted: Mask, trusted: Mask, solution: Solution) -> lis
         table = table.without(explained)
         open_cells = open_cells & table.used & explained.any(axis=1, keepdims=True)
     return blunders
+
+
+def _lenient(solution: Solution, offered: Table, doubted: Mask) -> Solution:
+    """A fit without its worst readings is too sure of itself, and a reading 5% off is seldom a mistake."""
+    variances = solution.variances * LENIENCE
+    variances[PIPETTING] += min(ORDINARY_ERROR**2, MOST_LENIENCE * solution.variances[NOISE][1:].sum())
+    variances[NOISE.start] += resolution(offered) ** 2 / 4
+    basis = solution.shared.basis
+    unread = basis.prior_sd.size + np.flatnonzero(
+        ~np.isin(basis.standards, offered.x[offered.used & ~doubted])
+    )
+    doubt = UNREAD_STANDARD_ERROR * np.eye(solution.shared.coefficients.size)[:, unread]
+    root = np.hstack([solution.root_covariance * SHARED_LENIENCE, doubt])
+    return replace(solution, variances=variances, root_covariance=root)
 
 
 def cells_of(blunders: list[Blunder], table: Table) -> Mask:

@@ -7,18 +7,18 @@ from msgspec.structs import replace
 from .arrays import Array, Mask
 from .basis import Basis, Warp
 from .blunders import Blunder, cells_of, judge, revise_doubts
+from .forms import CUBIC_SD, FLEXIBLE, PLAIN, STIFF_SD, UNBENT, UNPENALISED, Forms
 from .frame import Frame, far_slips, frame_for
 from .model import STANDARDS, sources_for
 from .problem import Form, Settings, Unfittable
-from .smoothness import FLEXIBLE, PLAIN, STIFF_SD, UNPENALISED, Forms, best_basis
+from .smoothness import averaged_over_forms, best_form
 from .solver import Solution, first_guess, solve
 from .standards import OffStandard, off_standard, shared_standards
 from .table import Table
 
 MOST_SCREENINGS = 5
 SWEEPS_PER_SCREENING = 2
-ODDS_TO_DROP_A_STANDARD = 20.0
-ODDS_TO_NAME_A_STANDARD = 1.0
+MOST_OFF_STANDARDS = 2
 
 
 class Cohort(Struct, frozen=True, kw_only=True):
@@ -36,47 +36,48 @@ def fit_cohort(raw: Table, trusted: Mask, form: Form, settings: Settings) -> Coh
     frame = frame_for(raw.without(far), form)
     if settings.model == "scale" or settings.degree:  # a plain polynomial cannot follow the turn
         frame = replace(frame, high=frame.top)
-    table = frame.scaled(raw.without(far))
-    forms = _forms(form, settings)
-    solution = _start(table, frame, form, settings)
+    offered = frame.scaled(raw.without(far))
+    forms = _forms(offered, form, settings)
 
-    solution, doubted = _screen(table, trusted, solution, forms)
-    blunders = judge(table, doubted, trusted, solution)
-    table = table.without(cells_of(blunders, table))
-    solution = _converge(table, solution, forms)
-
-    off = off_standard(table, solution, frame.top)
-    if off and off.odds > ODDS_TO_DROP_A_STANDARD:
-        table = table.without((table.x == off.x) & ~trusted)
-        solution = _converge(
-            table, _screen(table, ~trusted | trusted, _start(table, frame, form, settings), forms)[0], forms
-        )
+    off_standards: list[OffStandard] = []
+    for attempt in range(MOST_OFF_STANDARDS + 1):
+        solution, doubted = _screen(offered, trusted, _start(offered, frame, form, settings), forms)
+        blunders = judge(offered, doubted, trusted, solution)
+        table = offered.without(cells_of(blunders, offered))
+        solution = _converge(table, solution, forms)
+        off = off_standard(offered, table, solution, frame.top) if attempt < MOST_OFF_STANDARDS else None
+        if off is None or off.x in (known.x for known in off_standards):
+            break
+        off_standards.append(off)
+        if not off.is_certain:
+            break
+        offered = offered.without((offered.x == off.x) & ~trusted)
+    if forms is FLEXIBLE:
+        solution = averaged_over_forms(table, solution, forms)
+    blunders += [Blunder("decimal", row, (column,), 0.1) for row, column in np.argwhere(far).tolist()]
     return Cohort(
         frame=frame,
         table=table,
         solution=solution,
-        blunders=(
-            *blunders,
-            *(Blunder("decimal", row, (column,), 0.1) for row, column in np.argwhere(far).tolist()),
-        ),
-        off_standards=(off,) if off and off.odds > ODDS_TO_NAME_A_STANDARD else (),
+        blunders=tuple(blunders),
+        off_standards=tuple(off_standards),
     )
 
 
-def _forms(form: Form, settings: Settings) -> Forms | None:
+def _forms(table: Table, form: Form, settings: Settings) -> Forms | None:
     """None where there is nothing to choose."""
     if form == "proportional" or settings.degree:
         return None
-    return PLAIN if settings.model == "scale" else FLEXIBLE
+    if settings.model == "scale":
+        return PLAIN
+    return FLEXIBLE if np.unique(table.x[table.used]).size > 2 else UNBENT
 
 
 def _start(table: Table, frame: Frame, form: Form, settings: Settings) -> Solution:
     sources = sources_for(form, settings)
     standards: Array = shared_standards(table) if sources[STANDARDS] else np.empty(0)
     sources[STANDARDS] = standards.size > 0
-    basis = Basis(
-        low=frame.low, high=frame.high, warp=Warp(), prior_sd=PLAIN.prior_sds[2, :4], standards=standards
-    )
+    basis = Basis(low=frame.low, high=frame.high, warp=Warp(), prior_sd=CUBIC_SD, standards=standards)
     if form == "proportional":
         basis = replace(basis, high=1.0, prior_sd=np.array([UNPENALISED]), through_origin=True)
     elif settings.degree:
@@ -97,11 +98,11 @@ def _screen(table: Table, trusted: Mask, solution: Solution, forms: Forms | None
         if screening > 1 and (before == doubted).all():
             break
         kept = table.without(doubted)
-        basis = best_basis(kept, solution, forms) if forms and screening == 1 else None
+        solution, basis = best_form(kept, solution, forms) if forms and screening == 1 else (solution, None)
         solution = solve(kept, solution, basis, SWEEPS_PER_SCREENING)
     return solution, doubted
 
 
 def _converge(table: Table, solution: Solution, forms: Forms | None) -> Solution:
     solution = solve(table, solution, most=SWEEPS_PER_SCREENING)
-    return solve(table, solution, best_basis(table, solution, forms) if forms else None)
+    return solve(table, *best_form(table, solution, forms)) if forms else solve(table, solution)

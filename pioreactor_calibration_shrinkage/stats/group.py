@@ -12,6 +12,7 @@ from .history import Series, follow
 from .monotone import made_rising, shortest_move
 from .posterior import Belief, as_newcomers, posterior_of
 from .problem import Form, Settings
+from .rounding import design_effect
 from .scales import UNKNOWN, Gauge, Scales, Shrinkage, gauge_for, shrinkage_for
 from .solver import LARGEST_LAMBDA, Solution
 from .table import Table
@@ -21,6 +22,9 @@ LEAST_PLAIN_SLOPE = 0.02  # of the mean slope, for a plain polynomial
 UNBOUNDED_REACH = 0.5  # of the range, on each side: the host inverts all but OD outside its range too
 ROWS_AT_ONCE = 200  # bounds the memory for beliefs on the grid
 LEAST_SCALE = 0.02  # for taking logarithms
+# As Student's t widens a normal interval, but for a dozen variances. Set on simulated clusters of all sizes.
+LEAST_WIDENING = 1.05
+WIDENING_PER_FREEDOM = 3.5
 PRIOR_FREEDOM = 4.0  # what the priors on the variances are worth
 
 
@@ -42,9 +46,13 @@ class Group(Struct, frozen=True, kw_only=True):
     series: Series  # every row's own scale; `series.unit` indexes `units`
     standing: Scales  # each unit's scale from all its own calibrations, before it is shrunk
     shrinkage: Shrinkage
-    operator_error: float
+    scale_error: float  # what the operator's error does to a calibration's log scale
     plain: bool  # the core model, whose curves are multiples of one polynomial
     degree: int | None  # of the shared polynomial; None where it was free to bend as the data ask
+
+    @property
+    def operator_error(self) -> float:
+        return self.scale_error / self.gauge.elasticity
 
     @property
     def converged(self) -> bool:
@@ -53,10 +61,7 @@ class Group(Struct, frozen=True, kw_only=True):
     @property
     def shared_curve(self) -> Array:
         """The average unit's signal on the grid, in the user's units."""
-        shared, centre = self.gauge.shared, self.shrinkage.centre
-        blank = shared[0] * self.gauge.spares_blank
-        curve: Array = (blank + centre * (shared - blank)) * self.cohort.frame.y_unit
-        return curve
+        return (self.gauge.shared + (self.shrinkage.centre - 1) * self.gauge.rise) * self.cohort.frame.y_unit
 
     def members(self, lambda_a: float | None = None) -> list[UnitFit]:
         """The units' curves. Another `lambda_a` moves the scales only, and so needs no refit."""
@@ -78,11 +83,14 @@ class Group(Struct, frozen=True, kw_only=True):
             belief = posterior_of(part, solution.for_rows(rows)).at(self.grid.x)
             own = self.gauge.own(belief)
             if standing is None:
-                known = Scales(own.value, own.variance + (self.operator_error * own.value) ** 2)
+                known = Scales(own.value, own.variance + (self.scale_error * own.value) ** 2)
             else:
                 known = Scales(standing.value[rows], standing.variance[rows])
             scales, shares = shrinkage.applied_to(known), shrinkage.share(known)
-            means, roots = self.gauge.rescaled(belief, scales)
+            true = shrinkage.true_scales(known)
+            noise_share = own.variance / (own.variance + (self.scale_error * true) ** 2)
+            measured = own.value + noise_share * (true - own.value)
+            means, roots = self.gauge.rescaled(belief, measured, true, scales)
             for row, (mean, root) in enumerate(zip(means, roots, strict=True)):
                 curve, strain = self._curve(mean, root, belief.noise[row], part.x[row, part.used[row]])
                 own_scale = float(own.value[row] / shrinkage.centre) if own.variance[row] < UNKNOWN else None
@@ -109,15 +117,16 @@ class Group(Struct, frozen=True, kw_only=True):
         curve = FittedCurve(
             x=x * frame.x_unit,
             y=rising * frame.y_unit,
-            sd=np.linalg.norm(root, axis=1) * abs(frame.y_unit) * self._widening(),
+            sd=np.linalg.norm(root, axis=1) * abs(frame.y_unit) * (self._widening if measured.size else 1),
             noise=np.sqrt(noise) * abs(frame.y_unit),
         )
         return curve, float(strain)
 
+    @property
     def _widening(self) -> float:
-        """Student's t over the normal at 95%, to first order, for the readings left to estimate the noise."""
-        sizes = self.cohort.table.sizes
-        return 1 + 1 / (PRIOR_FREEDOM + max(int(np.maximum(sizes - 2, 0).sum()) - 2, 0))
+        """The variances were estimated, from the readings that the units' scales and offsets left over."""
+        freedom = max(int(np.maximum(self.cohort.table.sizes - 2, 0).sum()) - 2, 0)
+        return LEAST_WIDENING + WIDENING_PER_FREEDOM / (PRIOR_FREEDOM + freedom)
 
 
 def group_of(
@@ -129,10 +138,12 @@ def group_of(
         cohort = replace(cohort, solution=_with_rising_polynomial(cohort.solution, grid.x, form))
     gauge = gauge_for(cohort.solution, grid.x, form == "blanked")
     own = own_scales(cohort, gauge)
+    if form == "proportional":
+        own = Scales(own.value, own.variance * design_effect(cohort.table))
     units, position = np.unique(unit, return_inverse=True)
     level = np.maximum(own.value, LEAST_SCALE)
     series = Series(unit=position, days=days, value=np.log(level), variance=own.variance / level**2)
-    histories = follow(series, settings.operator_error)
+    histories = follow(series, settings.operator_error and settings.operator_error * gauge.elasticity)
     standing = Scales(np.exp(histories.level), histories.variance * np.exp(2 * histories.level))
     lambda_a = None if settings.lambda_a is None else min(settings.lambda_a, LARGEST_LAMBDA)
     return Group(
@@ -145,7 +156,7 @@ def group_of(
         series=series,
         standing=standing,
         shrinkage=shrinkage_for(standing, lambda_a),
-        operator_error=histories.operator_error,
+        scale_error=histories.operator_error,
         plain=plain,
         degree=max(cohort.solution.shared.basis.prior_sd.size - 1, 1) if plain or settings.degree else None,
     )

@@ -3,6 +3,7 @@
 import numpy as np
 
 from .arrays import Array, Mask
+from .frame import direction
 from .group import Group
 from .posterior import posterior_of
 from .problem import Fault, Form
@@ -13,7 +14,8 @@ WEAK = 0.2
 OVERSIZED = 8.0
 ERRATIC_SD = 3.0  # times the cluster's noise, if that is also ERRATIC_SHARE of the unit's own response
 ERRATIC_SHARE = 0.08
-UNCONFIRMED_RATIO = 2.0  # beyond the furthest of the well-measured units
+UNCONFIRMED_RATIO = 2.0  # to the median unit, if that is also this many times the median distance from it:
+UNCONFIRMED_MEDIANS = 9.0
 CLIPPED_SHARE = 0.01  # of the rise that the other units show between the last two standards
 
 
@@ -31,6 +33,8 @@ def faults_before_fit(table: Table, form: Form) -> dict[int, Fault]:
     if (alive := telling & (response > 0)).any():
         usual = np.quantile(response[alive], 0.5, method="higher")
         found |= {"stuck": telling & (response < STUCK * usual), "oversized": response > OVERSIZED * usual}
+        if form != "proportional":
+            found["reversed"] = _runs_backwards(table, table.rows(telling)) & (response > usual / 2)
     else:
         found["stuck"] = telling
     return _by_row(found)
@@ -42,20 +46,25 @@ def faults_after_fit(group: Group, raw: Table, scale: Array) -> dict[int, Fault]
     table, offered = cohort.table, cohort.frame.scaled(raw)
     relative = scale / max(float(np.quantile(scale, 0.5, method="higher")), 1e-12)
     measured = group.series.variance * np.exp(2 * group.series.value) < WEAK**2
-    confirmed = table.sizes > 2
     found: dict[Fault, Mask] = {
         "reversed": measured & (relative < -WEAK),
         "stuck": measured & (np.abs(relative) < STUCK),
         "erratic": _erratic(group, offered, scale),
-        "weak": measured & (relative < WEAK),
+        "weak": measured & (relative < np.clip(np.quantile(relative, 0.3) / 3, WEAK / 2, WEAK)),
     }
     if not cohort.solution.shared.basis.through_origin:
         found["clipped"] = _clipped(group, offered)
-    if confirmed.sum() > 1:
-        least, most = np.quantile(relative[confirmed], [0, 1])
-        outside = (relative < least / UNCONFIRMED_RATIO) | (relative > most * UNCONFIRMED_RATIO)
-        found["unconfirmed"] = measured & ~confirmed & outside
+    distance = np.abs(np.log(np.maximum(relative, STUCK)))
+    limit = max(np.log(UNCONFIRMED_RATIO), UNCONFIRMED_MEDIANS * float(np.median(distance)))
+    found["unconfirmed"] = measured & (table.sizes <= 2) & (distance > limit)
     return _by_row(found)
+
+
+def _runs_backwards(table: Table, telling: Table) -> Mask:
+    steps = direction(telling) * np.diff(table.y, axis=1)
+    both = table.used[:, 1:] & table.used[:, :-1]
+    down, up = (np.sum(np.maximum(sign * steps, 0), axis=1, where=both) for sign in (-1, 1))
+    return (table.sizes > 2) & (up < WEAK * down)
 
 
 def _erratic(group: Group, offered: Table, scale: Array) -> Mask:

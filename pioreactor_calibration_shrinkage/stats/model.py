@@ -30,7 +30,7 @@ PRIOR_MEDIANS = {
 }
 SOURCES = tuple(PRIOR_MEDIANS)
 PRIOR_LOG_VARIANCE = 2 * np.log(list(PRIOR_MEDIANS.values()))
-SCALE, OFFSET, STANDARDS = (SOURCES.index(name) for name in ("scale", "offset", "standards"))
+SCALE, OFFSET, PIPETTING, STANDARDS = map(SOURCES.index, ("scale", "offset", "noise_pipetting", "standards"))
 SCALE_TERMS = slice(0, 3)
 NOISE = slice(SOURCES.index("noise_floor"), STANDARDS)
 
@@ -40,6 +40,8 @@ WAVE_SD = np.where(WAVES <= SMOOTH_WAVES, WAVES**-1.5, (WAVES / (SMOOTH_WAVES + 
 TILTS = np.arange(4) + 0.5  # half-periods of sines, which start at the blank and may end anywhere
 TILT_SD = (2 * TILTS) ** -2.0
 SOURCE_OF_TERM = np.concatenate([np.arange(6), 6 + (WAVES > SMOOTH_WAVES), np.full(TILTS.size, 8)])
+
+OFFSET_PER_BASELINE = 25  # a signal that sits far from zero is expected to differ more in its offset
 
 # Errors in x count relative to x plus this share of the range, so that the blank has a finite one.
 BLANK_ALLOWANCE = 0.05
@@ -88,7 +90,7 @@ def unit_terms(shared: Profile, ends: Profile, gain: Array) -> Array:
     terms[..., 0] = shared.value
     terms[..., 1] = shared.value - blank
     terms[..., 2] = shared.value - top
-    terms[..., 3] = 1
+    terms[..., 3] = np.hypot(1, OFFSET_PER_BASELINE * min(abs(blank), abs(top)))
     terms[..., 5] = gain[:, None] * shared.slope
     terms[..., 4] = terms[..., 5] * shared.design.x
     envelope = terms[..., 4] + BLANK_ALLOWANCE * terms[..., 5]

@@ -6,6 +6,7 @@ where a whole calibration may be off, where the unit has a history, or where the
 
 import numpy as np
 from msgspec import Struct
+from msgspec.structs import replace
 
 from .arrays import Array
 from .model import OFFSET
@@ -13,6 +14,7 @@ from .posterior import Belief
 from .solver import Solution
 
 UNKNOWN = 1e6  # the variance of a scale that nothing has measured
+LEAST_ELASTICITY = 0.3
 SPREADS = np.geomspace(0.002, 2.0, 80)  # candidates for the true scales' standard deviation
 SPREAD_PRIOR = -((np.log(SPREADS / 0.1) / 1.2) ** 2) / 2  # real units differ by 10 to 15%
 
@@ -34,6 +36,10 @@ class Shrinkage(Struct, frozen=True, kw_only=True):
     @property
     def estimated_lambda(self) -> float:
         return self.typical_variance / self.spread**2
+
+    def true_scales(self, own: Scales) -> Array:
+        """By the λ_A that the data choose."""
+        return replace(self, lambda_a=self.estimated_lambda).applied_to(own).value
 
     def share(self, own: Scales) -> Array:
         """How much of the way to the centre each unit moves. One with no readings starts there."""
@@ -67,12 +73,14 @@ def shrinkage_for(own: Scales, lambda_a: float | None) -> Shrinkage:
 
 
 class Gauge(Struct, frozen=True):
-    """Reads the scale off a curve on a grid: its weighted regression on the shared curve."""
+    """Reads the scale off a curve on a grid: its regression on the shared curve."""
 
     x: Array
     shared: Array
-    weights: Array  # give 1 on the shared curve, and 0 on a constant where the model has offsets
-    spares_blank: bool
+    weights: Array  # give 1 on the shared curve
+    elasticity: float  # the change in scale per change in the operator's stock
+    misread: Array  # how such an error bends the curve, per unit of scale
+    spares_blank: bool  # the scale is that of the signal above the blank
 
     def own(self, belief: Belief) -> Scales:
         """Each row's scale from its own readings alone."""
@@ -84,29 +92,46 @@ class Gauge(Struct, frozen=True):
         variance = np.where(known, np.minimum(before * after / learnt, UNKNOWN), UNKNOWN)
         return Scales(1 + departure * before / learnt, variance)
 
-    def rescaled(self, belief: Belief, scales: Scales) -> tuple[Array, Array]:
-        """The mean and root, moved to `scales` in the way that this cluster's scales show themselves."""
-        loading = self.weights @ belief.prior_root
-        direction = (belief.prior_root @ loading[..., None])[..., 0] / (loading**2).sum(axis=1, keepdims=True)
-        if self.spares_blank:  # a mismeasured stock leaves the blank as it was
-            direction = direction - direction[:, :1]
-        mean = belief.mean + (scales.value - belief.mean @ self.weights)[:, None] * direction
+    def rescaled(self, belief: Belief, measured: Array, true: Array, wanted: Scales) -> tuple[Array, Array]:
+        """The mean and root, after three moves of the scale, each with its own effect on the shape.
 
+        To what the calibration `measured`, by weighing its readings anew. From there to what is `true` of the
+        unit, by taking out the operator's error. And on to what the user's λ_A makes `wanted`.
+        """
         error = self._error(belief)
+        weighed = _regression(belief.root[..., : error.shape[1]], error)
+        mean = belief.mean + (measured - belief.mean @ self.weights)[:, None] * weighed
+        mean += (true - measured)[:, None] * self.misread + (wanted.value - true)[:, None] * self.rise
+
         variance = (error**2).sum(axis=1)
-        narrowing = np.sqrt(np.minimum(scales.variance / variance, 1))
+        excess = 1 - np.sqrt(np.minimum(wanted.variance / variance, 1))
         root = np.dstack(
-            [belief.root, direction * np.sqrt(np.maximum(scales.variance - variance, 0))[:, None]]
+            [belief.root, np.sqrt(np.maximum(wanted.variance - variance, 0))[:, None] * self.misread]
         )
-        root[..., : error.shape[1]] -= direction[..., None] * (error * (1 - narrowing)[:, None])[:, None, :]
+        root[..., : error.shape[1]] -= weighed[..., None] * (error * excess[:, None])[:, None, :]
         return mean, root
+
+    @property
+    def rise(self) -> Array:
+        return self.shared - self.spares_blank * self.shared[0]
 
     def _error(self, belief: Belief) -> Array:
         return self.weights @ belief.root[..., : belief.prior_root.shape[2]]
 
 
 def gauge_for(solution: Solution, x: Array, has_blank: bool) -> Gauge:
-    shared, precision = solution.shared.at(x).value, 1 / solution.typical_noise(x)
-    has_offsets = bool(solution.variances[OFFSET])
-    centred = shared - has_offsets * np.average(shared, weights=precision)
-    return Gauge(x, shared, precision * centred / (precision @ centred**2), has_offsets and has_blank)
+    shared = solution.shared.at(x)
+    spares_blank = has_blank and bool(solution.variances[OFFSET])
+    rise = shared.value - spares_blank * shared.value[0]
+    weights = rise / (rise @ rise)
+    weights[0] -= spares_blank * weights.sum()
+    # A mismeasured stock stretches x, which moves a saturating signal by less than it moves the OD.
+    stretch = x * shared.slope
+    elasticity = max(float(weights @ stretch), LEAST_ELASTICITY) if has_blank else 1.0
+    bend = spares_blank * (stretch - (weights @ stretch) * rise) / elasticity
+    return Gauge(x, shared.value, weights, elasticity, rise + bend, spares_blank)
+
+
+def _regression(root: Array, scale_root: Array) -> Array:
+    """How each row's curve goes with its scale."""
+    return (root @ scale_root[..., None])[..., 0] / (scale_root**2).sum(axis=1, keepdims=True)
