@@ -5,8 +5,7 @@ from ..stats.problem import Fault
 FAULTS: dict[Fault, str] = {
     "blank_only": "its calibration has no usable point above zero. Calibrate it with at least one standard.",
     "stuck": "its readings hardly change, so it looks stuck. Check its wiring and recalibrate.",
-    "weak": "it responds less than a fifth as much as the others, so it looks broken. "
-    "Check it and recalibrate.",
+    "weak": "it responds far less than the others, so it looks broken. Check it and recalibrate.",
     "reversed": "its readings run the opposite way to the others', so it looks broken or miswired. "
     "Check it and recalibrate.",
     "oversized": "its readings are many times the others'. Check the units they were entered in.",

@@ -52,7 +52,7 @@ def fit_cohort(raw: Table, trusted: Mask, form: Form, settings: Settings) -> Coh
         if not off.is_certain:
             break
         offered = offered.without((offered.x == off.x) & ~trusted)
-    if forms is FLEXIBLE:
+    if forms and settings.model == "auto":
         solution = averaged_over_forms(table, solution, forms)
     blunders += [Blunder("decimal", row, (column,), 0.1) for row, column in np.argwhere(far).tolist()]
     return Cohort(
@@ -70,7 +70,8 @@ def _forms(table: Table, form: Form, settings: Settings) -> Forms | None:
         return None
     if settings.model == "scale":
         return PLAIN
-    return FLEXIBLE if np.unique(table.x[table.used]).size > 2 else UNBENT
+    x = np.unique(table.x[table.used])
+    return FLEXIBLE.resolved_by((x[1] - x[0]) / np.ptp(x)) if x.size > 2 else UNBENT
 
 
 def _start(table: Table, frame: Frame, form: Form, settings: Settings) -> Solution:

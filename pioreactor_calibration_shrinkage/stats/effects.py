@@ -13,8 +13,8 @@ from .table import Table
 
 # Units are not equally well behaved. Each has its own multiple of the cluster's noise variance and of its
 # variance in shape, drawn towards 1 as if by this many readings. That makes both heavy-tailed.
-NOISE_PRIOR_WEIGHT = 12.0
-SHAPE_PRIOR_WEIGHT = 12.0
+NOISE_PRIOR_WEIGHT = 6.0
+SHAPE_PRIOR_WEIGHT = 25.0
 IS_SHAPE = np.arange(SOURCE_OF_TERM.size) >= SCALE_TERMS.stop
 
 

@@ -12,6 +12,7 @@ LINE_SD = 10.0  # of the constant and the straight line; a signal may sit far ab
 FLEXIBLE_DEGREE = 10
 BENDS = (0.004, 0.015, 0.05, 0.15)  # the size of the quadratic coefficient
 DECAYS = (0.12, 0.25, 0.45, 0.7)  # of each later coefficient, relative to the one before
+STEEPEST_START = 2.5  # a warp's slope at the blank, over its mean slope up to the first standard
 ROUGHNESS_COST = 1.5  # log odds against each slower decay: real sensors are smooth
 
 
@@ -21,6 +22,13 @@ class Forms(Struct, frozen=True):
     warps: tuple[Warp, ...]
     prior_sds: Array
     log_prior: Array  # of each row
+
+    def resolved_by(self, first_gap: float) -> "Forms":
+        """Without the warps that do most of their bending before the first standard, where nobody looked."""
+        ends = np.array([0, first_gap])
+        steepness = [rate[0] * first_gap / warped[1] for warped, rate in (warp(ends) for warp in self.warps)]
+        warps = tuple(w for w, ratio in zip(self.warps, steepness, strict=True) if ratio < STEEPEST_START)
+        return Forms(warps, self.prior_sds, self.log_prior)
 
 
 def _dying_away(bend: float, decay: float) -> Array:

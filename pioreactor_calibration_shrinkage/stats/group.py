@@ -87,10 +87,7 @@ class Group(Struct, frozen=True, kw_only=True):
             else:
                 known = Scales(standing.value[rows], standing.variance[rows])
             scales, shares = shrinkage.applied_to(known), shrinkage.share(known)
-            true = shrinkage.true_scales(known)
-            noise_share = own.variance / (own.variance + (self.scale_error * true) ** 2)
-            measured = own.value + noise_share * (true - own.value)
-            means, roots = self.gauge.rescaled(belief, measured, true, scales)
+            means, roots = self.gauge.rescaled(belief, self.scale_error, shrinkage.true_scales(known), scales)
             for row, (mean, root) in enumerate(zip(means, roots, strict=True)):
                 curve, strain = self._curve(mean, root, belief.noise[row], part.x[row, part.used[row]])
                 own_scale = float(own.value[row] / shrinkage.centre) if own.variance[row] < UNKNOWN else None

@@ -9,13 +9,14 @@ from .posterior import posterior_of
 from .problem import Fault, Form
 from .table import Table
 
-STUCK = 0.02  # of the usual response
-WEAK = 0.2
+STUCK = 0.02  # this and the next three are shares of the median unit's response
+ALWAYS_WEAK = 0.1
+WEAK = 0.25  # in a cluster where that is far out
 OVERSIZED = 8.0
-ERRATIC_SD = 3.0  # times the cluster's noise, if that is also ERRATIC_SHARE of the unit's own response
-ERRATIC_SHARE = 0.08
-UNCONFIRMED_RATIO = 2.0  # to the median unit, if that is also this many times the median distance from it:
-UNCONFIRMED_MEDIANS = 9.0
+FAR_OUT_RATIO = 2.0  # to the median unit, if that is also...
+FAR_OUT_MEDIANS = 9.0  # ...this many times the median distance from it: six standard deviations
+ERRATIC_SD = 2.5  # times the cluster's noise, if that is also...
+ERRATIC_SHARE = 0.08  # ...this share of the unit's own response
 CLIPPED_SHARE = 0.01  # of the rise that the other units show between the last two standards
 
 
@@ -43,20 +44,20 @@ def faults_before_fit(table: Table, form: Form) -> dict[int, Fault]:
 def faults_after_fit(group: Group, raw: Table, scale: Array) -> dict[int, Fault]:
     """`raw` has the cohort's rows before any cell was dropped, and `scale` their own scales."""
     cohort = group.cohort
-    table, offered = cohort.table, cohort.frame.scaled(raw)
+    offered = cohort.frame.scaled(raw)
     relative = scale / max(float(np.quantile(scale, 0.5, method="higher")), 1e-12)
     measured = group.series.variance * np.exp(2 * group.series.value) < WEAK**2
+    distance = np.abs(np.log(np.maximum(relative, STUCK)))
+    far_out = measured & (distance > max(np.log(FAR_OUT_RATIO), FAR_OUT_MEDIANS * float(np.median(distance))))
     found: dict[Fault, Mask] = {
         "reversed": measured & (relative < -WEAK),
         "stuck": measured & (np.abs(relative) < STUCK),
         "erratic": _erratic(group, offered, scale),
-        "weak": measured & (relative < np.clip(np.quantile(relative, 0.3) / 3, WEAK / 2, WEAK)),
+        "weak": (far_out & (relative < WEAK)) | (measured & (relative < ALWAYS_WEAK)),
+        "unconfirmed": far_out & (cohort.table.sizes <= 2),
     }
     if not cohort.solution.shared.basis.through_origin:
         found["clipped"] = _clipped(group, offered)
-    distance = np.abs(np.log(np.maximum(relative, STUCK)))
-    limit = max(np.log(UNCONFIRMED_RATIO), UNCONFIRMED_MEDIANS * float(np.median(distance)))
-    found["unconfirmed"] = measured & (table.sizes <= 2) & (distance > limit)
     return _by_row(found)
 
 

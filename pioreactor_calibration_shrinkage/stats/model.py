@@ -18,11 +18,11 @@ PRIOR_MEDIANS = {
     "scale_above_blank": 0.08,
     "scale_below_top": 0.005,  # sensors that differ at the blank and agree once saturated
     "offset": 0.005,
-    "stretch": 0.02,  # of x: a longer light path
+    "stretch": 0.017,  # of x: a longer light path
     "shift": 0.003,  # of x: a stirrer that stalls later
     "smooth": 0.004,  # relative errors in x that change slowly along the curve
-    "wavy": 0.002,
-    "tilt": 0.002,  # of the signal, which unlike the two above does not vanish where the curve is flat
+    "wavy": 0.0012,
+    "tilt": 0.006,  # of the signal, which unlike the two above does not vanish where the curve is flat
     "noise_floor": 0.002,
     "noise_pipetting": 0.02,
     "noise_signal": 0.003,
@@ -38,7 +38,7 @@ WAVES = np.arange(1, 7)  # half-periods of the cosines that make up a unit's smo
 SMOOTH_WAVES = 2
 WAVE_SD = np.where(WAVES <= SMOOTH_WAVES, WAVES**-1.5, (WAVES / (SMOOTH_WAVES + 1)) ** -1.0)
 TILTS = np.arange(4) + 0.5  # half-periods of sines, which start at the blank and may end anywhere
-TILT_SD = (2 * TILTS) ** -2.0
+TILT_SD = (2 * TILTS) ** -1.5
 SOURCE_OF_TERM = np.concatenate([np.arange(6), 6 + (WAVES > SMOOTH_WAVES), np.full(TILTS.size, 8)])
 
 OFFSET_PER_BASELINE = 25  # a signal that sits far from zero is expected to differ more in its offset

@@ -7,6 +7,7 @@ from .arrays import Array, Indices
 # A stretch that the data cannot tell from flat still rises by this share of its own uncertainty. That is
 # near its expected rise, given that it is positive, and a flat stretch would have a wild inverse.
 LEAST_RISE_IN_SD = 0.4
+MOST_FORCED_SLOPE = 0.25  # of the mean slope
 LEAST_SLOPE = 1e-5  # as a share of the mean slope, where the data leave no doubt
 LEAST_SHARE_OF_CHORD = 0.05  # of the slope between two standards, everywhere between them
 SLACK = 1e-6  # lets the constraints be met even by a model that is too rigid for them
@@ -16,7 +17,9 @@ def least_rises(x: Array, mean: Array, root: Array) -> Array:
     """For curves (..., points) with errors `root` (..., points, variables)."""
     doubt = np.linalg.norm(np.diff(root, axis=-2), axis=-1)
     typical = np.ptp(mean, axis=-1, keepdims=True) * np.diff(x) / np.ptp(x)
-    least: Array = np.maximum(np.minimum(LEAST_RISE_IN_SD * doubt, typical / 2), LEAST_SLOPE * typical)
+    least: Array = np.maximum(
+        np.minimum(LEAST_RISE_IN_SD * doubt, MOST_FORCED_SLOPE * typical), LEAST_SLOPE * typical
+    )
     return least
 
 

@@ -10,7 +10,7 @@ from .arrays import Array, Mask
 from .model import NOISE, PRIOR_LOG_VARIANCE, SOURCE_OF_TERM, SOURCES, STANDARDS
 from .sweep import Sweep
 
-PRIOR_SD = 3.0  # of a log variance: each standard deviation may well be 4 times its prior median, or a fourth
+PRIOR_SD = 2.4  # of a log variance: each standard deviation may well be 3 times its prior median, or a third
 LONGEST_STEP = 2.5  # in a log variance
 SETTLED = 1e-3  # the gain in log likelihood that is left to be had
 LOG_VARIANCE_RANGE = (2 * np.log(1e-5), 2 * np.log(3.0))  # exact data would drive the noise to zero

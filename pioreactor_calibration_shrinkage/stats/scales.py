@@ -92,22 +92,25 @@ class Gauge(Struct, frozen=True):
         variance = np.where(known, np.minimum(before * after / learnt, UNKNOWN), UNKNOWN)
         return Scales(1 + departure * before / learnt, variance)
 
-    def rescaled(self, belief: Belief, measured: Array, true: Array, wanted: Scales) -> tuple[Array, Array]:
+    def rescaled(
+        self, belief: Belief, scale_error: float, true: Array, wanted: Scales
+    ) -> tuple[Array, Array]:
         """The mean and root, after three moves of the scale, each with its own effect on the shape.
 
-        To what the calibration `measured`, by weighing its readings anew. From there to what is `true` of the
+        To what the calibration measured, by weighing its readings anew. From there to what is `true` of the
         unit, by taking out the operator's error. And on to what the user's λ_A makes `wanted`.
         """
-        error = self._error(belief)
-        weighed = _regression(belief.root[..., : error.shape[1]], error)
+        own, error = self.own(belief), self._error(belief)
+        noise_share = own.variance / (own.variance + (scale_error * true) ** 2)
+        measured = own.value + noise_share * (true - own.value)
+        variance = (error**2).sum(axis=1)
+        weighed = (belief.root[..., : error.shape[1]] @ error[..., None])[..., 0] / variance[:, None]
         mean = belief.mean + (measured - belief.mean @ self.weights)[:, None] * weighed
         mean += (true - measured)[:, None] * self.misread + (wanted.value - true)[:, None] * self.rise
 
-        variance = (error**2).sum(axis=1)
+        doubt = self.misread + noise_share[:, None] * (weighed - self.misread)
+        root = np.dstack([belief.root, doubt * np.sqrt(np.maximum(wanted.variance - variance, 0))[:, None]])
         excess = 1 - np.sqrt(np.minimum(wanted.variance / variance, 1))
-        root = np.dstack(
-            [belief.root, np.sqrt(np.maximum(wanted.variance - variance, 0))[:, None] * self.misread]
-        )
         root[..., : error.shape[1]] -= weighed[..., None] * (error * excess[:, None])[:, None, :]
         return mean, root
 
@@ -130,8 +133,3 @@ def gauge_for(solution: Solution, x: Array, has_blank: bool) -> Gauge:
     elasticity = max(float(weights @ stretch), LEAST_ELASTICITY) if has_blank else 1.0
     bend = spares_blank * (stretch - (weights @ stretch) * rise) / elasticity
     return Gauge(x, shared.value, weights, elasticity, rise + bend, spares_blank)
-
-
-def _regression(root: Array, scale_root: Array) -> Array:
-    """How each row's curve goes with its scale."""
-    return (root @ scale_root[..., None])[..., 0] / (scale_root**2).sum(axis=1, keepdims=True)

@@ -23,6 +23,7 @@ CERTAIN_ODDS = 3.0
 NAMING_ODDS = 0.5
 BLAMED_SHARE = 0.6  # of the units that read a standard: more blunders than that are no coincidence
 HEALTHY_SLOPE = 0.3  # of the mean slope
+CLEAR_SD = 3.0
 LEAST_ERROR = 0.08  # worth a word
 
 
@@ -55,7 +56,7 @@ def _bright_blank(table: Table, solution: Solution) -> OffStandard | None:
     if solution.shared.basis.through_origin or not solution.variances[OFFSET] or x.size < 3 or x[0] != 0:
         return None
     blank, first, second = _consensus(table, solution, x)[0]
-    clearly = blank - first > solution.typical_noise(x[:1])[0] ** 0.5
+    clearly = blank - first > CLEAR_SD * solution.typical_noise(x[:1])[0] ** 0.5
     return (
         OffStandard(0.0, is_certain=True)
         if clearly and second - first > HEALTHY_SLOPE * (x[2] - x[1])
