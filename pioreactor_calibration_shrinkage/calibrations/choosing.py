@@ -1,6 +1,7 @@
 """From everything that a store holds to the pools that are fitted."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
+from types import MappingProxyType
 from typing import Any
 
 from ..errors import ShrinkageError
@@ -13,6 +14,8 @@ from .record import SHRUNK_PREFIX, Calibration, Inventory
 from .uncalibrated import join_by_calibration, join_by_settings
 
 OwnSettings = Callable[[str, str], dict[str, Any]]  # (unit, device) -> settings
+
+NO_PICKS: Mapping[tuple[str, str], str] = MappingProxyType({})
 
 
 def devices_found(inventory: Inventory) -> tuple[str, ...]:
@@ -50,14 +53,16 @@ def select(
     devices: Sequence[str],
     *,
     use: Mapping[str, str],
+    picks: Mapping[tuple[str, str], str] = NO_PICKS,
     skip: Collection[tuple[str, str]] = (),
     history: bool | None = None,
     own_settings: OwnSettings | None = None,
 ) -> Selection:
     """Put each unit, for each device, in one pool or among those left alone.
 
-    `use` maps a unit to a calibration's name, for each device that has one of that name. `skip` holds
-    (unit, device). Units without data of their own are included only if `own_settings` is given.
+    `use` maps a unit to a calibration's name, for each device that has one of that name. `picks` does so
+    for one (unit, device), and comes first. `skip` holds (unit, device).
+    Units without data of their own are included only if `own_settings` is given.
     """
     holdings = {device: Holdings(inventory.calibrations, device) for device in devices}
     _check_use(use, inventory, holdings)
@@ -69,7 +74,8 @@ def select(
             if (unit, device) in skipped:
                 sorter.leave(unit, "it was skipped.")
             else:
-                sorter.add(unit, held.named(unit, use.get(unit)) or held.default(unit))
+                name = picks.get((unit, device), use.get(unit))
+                sorter.add(unit, held.named(unit, name) or held.default(unit))
         parts.append(sorter.finish(rules_for(device).uses_history if history is None else history))
     return Selection(
         pools=tuple(pool for part in parts for pool in part.pools),

@@ -1,14 +1,13 @@
 """From the user's inputs to what the analysis takes. The heavy imports happen while the workers answer."""
 
-import os
-from collections.abc import Collection, Sequence
+from collections.abc import Mapping, Sequence
 from concurrent.futures import wait
 from importlib import import_module
 from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
-from ..calibrations.choosing import devices_found, resolve_devices, select
+from ..calibrations.choosing import NO_PICKS, devices_found, resolve_devices, select
 from ..calibrations.pools import LeftAlone, Selection
 from ..calibrations.record import Inventory
 from ..errors import ShrinkageError
@@ -21,7 +20,7 @@ from .inputs import Inputs
 if TYPE_CHECKING:
     from ..analysis.results import Options
 
-_HEAVY_MODULES = ("..analysis.analyse", "..views.terminal")
+_HEAVY_MODULES = ("..analysis.analyse", "..views.preview", "..views.terminal")
 
 
 class Loaded(Struct, frozen=True, kw_only=True):
@@ -58,8 +57,6 @@ def open_source(inputs: Inputs) -> Source:
 def fetch(source: Source, inputs: Inputs) -> Inventory:
     """Says who could not be reached, and what was passed over."""
     require_libraries()
-    # The matrices are small, so more threads only cost time, and a leader may be running experiments.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     importing = in_background(lambda: [import_module(name, __package__) for name in _HEAVY_MODULES])
     try:
         with console.progress("Reading calibrations") as progress:
@@ -83,11 +80,18 @@ def selection_for(
     source: Source,
     inventory: Inventory,
     devices: Sequence[str],
-    skip: Collection[tuple[str, str]] = (),
+    picks: Mapping[tuple[str, str], str | None] = NO_PICKS,
 ) -> Selection:
+    """`picks` maps (unit, device) to the name of a calibration, or to None to skip it."""
     own_settings = source.own_settings if inputs.include_uncalibrated else None
     return select(
-        inventory, devices, use=dict(inputs.use), skip=skip, history=inputs.history, own_settings=own_settings
+        inventory,
+        devices,
+        use=dict(inputs.use),
+        picks={key: name for key, name in picks.items() if name},
+        skip=[key for key, name in picks.items() if name is None],
+        history=inputs.history,
+        own_settings=own_settings,
     )
 
 

@@ -15,7 +15,7 @@ from ..errors import ShrinkageError
 from .archives import read_zip
 from .configuration import settings_from
 from .host import Host, Request, garbled, wrong_address
-from .interface import Progress
+from .interface import Progress, choose_units
 from .target import LogLine, Refused, Snapshot, WorkerError
 from .threads import for_each
 
@@ -43,7 +43,7 @@ class ClusterStore:
         self, units: Collection[str] = (), exclude: Collection[str] = (), progress: Progress | None = None
     ) -> Inventory:
         workers = self._host.ask_leader("/api/workers").json(list[_Worker])
-        chosen = _choose(sorted({worker.pioreactor_unit for worker in workers}), units, exclude)
+        chosen = choose_units(sorted({worker.pioreactor_unit for worker in workers}), units, exclude)
         if progress:
             progress(0, len(chosen))
         parts = for_each(chosen, self._read, progress)
@@ -105,19 +105,6 @@ class ClusterStore:
             return Inventory(units=(), calibrations=(), unreachable={unit: why})
 
 
-def _choose(known: Sequence[str], units: Collection[str], exclude: Collection[str]) -> list[str]:
-    if not known:
-        raise ShrinkageError("The cluster has no workers. Add them on the leader's Inventory page.")
-    if unknown := sorted({*units, *exclude} - set(known)):
-        raise ShrinkageError(
-            f"The cluster has no worker named {', '.join(map(quoted, unknown))}. "
-            f"Choose from {', '.join(map(printable, known))}."
-        )
-    if not (chosen := [unit for unit in known if (not units or unit in units) and unit not in exclude]):
-        raise ShrinkageError("--exclude leaves no workers. Exclude fewer.")
-    return chosen
-
-
 def _is_found(request: Request) -> bool:
     try:
         request.reply()
@@ -159,7 +146,7 @@ def _inventory(unit: str, snapshot: Snapshot) -> Inventory:
     return Inventory(
         units=(unit,),
         calibrations=tuple(calibrations),
-        notes=tuple(notes),
+        notes=(*notes, *(note for calibration in calibrations for note in calibration.notes)),
         taken=frozenset((unit, device, name) for device, name in snapshot.files),
     )
 

@@ -1,9 +1,11 @@
 """What the rest of the plugin may ask of a place that holds calibrations."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from typing import Any, Protocol
 
+from ..calibrations.names import printable, quoted
 from ..calibrations.record import Inventory
+from ..errors import ShrinkageError
 
 Progress = Callable[[int, int], None]  # units read so far, and units in all
 
@@ -19,3 +21,16 @@ class Source(Protocol):
 
         Raises ShrinkageError, with the reason, where they cannot be known.
         """
+
+
+def choose_units(known: Sequence[str], units: Collection[str], exclude: Collection[str]) -> list[str]:
+    if not known:
+        raise ShrinkageError("The cluster has no workers. Add them on the leader's Inventory page.")
+    if unknown := sorted({*units, *exclude} - set(known)):
+        raise ShrinkageError(
+            f"The cluster has no worker named {', '.join(map(quoted, unknown))}. "
+            f"Choose from {', '.join(map(printable, known))}."
+        )
+    if not (chosen := [unit for unit in known if (not units or unit in units) and unit not in exclude]):
+        raise ShrinkageError("--exclude leaves no workers. Exclude fewer.")
+    return chosen

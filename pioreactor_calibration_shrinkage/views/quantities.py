@@ -82,3 +82,10 @@ def listed(names: Sequence[str], most: int = MOST_NAMED) -> str:
     """Such as "a, b and c", or "a, b and 14 more"."""
     shown = [*names] if len(names) <= most else [*names[: most - 1], f"{len(names) - most + 1:,} more"]
     return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
+
+
+def to_match(value: float | None, reference: float) -> str:
+    """With the decimals that give `reference` three figures, so that a column lines up."""
+    if value is None or not PLAIN_MAGNITUDES[0] <= abs(reference) < PLAIN_MAGNITUDES[1]:
+        return number(value)
+    return f"{value:z.{max(2 - math.floor(math.log10(abs(reference))), 0)}f}"
