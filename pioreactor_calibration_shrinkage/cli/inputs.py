@@ -128,7 +128,8 @@ def _checked(inputs: Inputs) -> Inputs:
         "--lambda-a and --operator-error are two ways to set one thing. Give one of them.",
     )
     refuse_if(inputs.settings and not inputs.paths, "--set is for files, so it needs --from.")
-    for unit in (*inputs.units, *(named[0] for named in (*inputs.use, *inputs.keep, *inputs.drop))):
+    points = (*inputs.keep, *inputs.drop)
+    for unit in (*inputs.units, *dict(inputs.use), *(unit for unit, _, _ in points)):
         refuse_if(
             unit in inputs.exclude or (inputs.units and unit not in inputs.units),
             f"{printable(unit)} is both asked for and left out. Check --units and --exclude.",

@@ -18,7 +18,7 @@ def ask_trust(job: Job) -> Job:
     position = menu(
         "How far can the calibrations be trusted? A slip such as a mismeasured stock puts one unit's whole "
         "calibration off. The likelier that is, the more each unit is pulled towards the others.",
-        [*OPERATOR_ERRORS, "Another percentage", "Advanced: set the degree and lambda_A"],
+        [*OPERATOR_ERRORS, "Another percentage", "Advanced: set the degree and λ_A"],
     )
     if position > len(errors):
         return ask_settings(job)
@@ -38,7 +38,7 @@ def ask_settings(job: Job) -> Job:
         default=degree,
     )
     lambda_a = console.ask(
-        f"lambda_A: 0 for no pull, 1 for halfway to the cluster, or auto [{pull}]:",
+        f"λ_A: 0 for no pull, 1 for halfway to the cluster, or auto [{pull}]:",
         values.lambda_a,
         default=pull,
     )

@@ -57,7 +57,7 @@ def _refitted(job: Job, proposal: Proposal) -> tuple[Job, Proposal]:
         "Look at one unit, and keep or drop its points": lambda: review_points(job, proposal),
         "Pick other calibrations, or skip units": lambda: pick_calibrations(job),
         "Say how far the calibrations can be trusted": lambda: ask_trust(job),
-        "Advanced: set the degree and lambda_A": lambda: ask_settings(job),
+        "Advanced: set the degree and λ_A": lambda: ask_settings(job),
     }
     while True:
         adjusted = list(steps.values())[menu("What would you like to adjust?", list(steps))]()

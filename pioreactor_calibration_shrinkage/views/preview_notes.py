@@ -128,6 +128,6 @@ def _settings(group: Group, result: PoolResult, options: Options) -> str:
         shape = "a line through zero, as for every pump"
     else:
         shape = f"degree {group.degree}" if group.degree else "shape from the data"
-    pull = f"lambda_A {number(group.shrinkage.lambda_a, 2)}{'' if given.lambda_a is None else ' (yours)'}"
+    pull = f"λ_A {number(group.shrinkage.lambda_a, 2)}{'' if given.lambda_a is None else ' (yours)'}"
     subject = f"Fit of {counted(group.units.size, 'unit')}" if result.fit.kinds else "Fit"
     return f"{subject}: {'converged' if group.converged else 'not converged'}; {shape}; {pull}; {trust}."

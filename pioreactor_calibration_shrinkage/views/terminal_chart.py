@@ -45,7 +45,7 @@ def chart_text(chart: Chart) -> str:
 
 def _markers(traces: Sequence[Trace]) -> dict[tuple[str, str], str]:
     """Letters take over where a style has too few markers. Beyond those, its traces share one."""
-    markers = {}
+    markers: dict[tuple[str, str], str] = {}
     for style, own in MARKERS.items():
         names = list(dict.fromkeys(trace.name for trace in traces if trace.style == style))
         letters = string.ascii_uppercase if style == "line" else string.ascii_lowercase
