@@ -69,7 +69,7 @@ def _shrunk(group: Group, belief: Belief, lambdas: Array) -> Array:
 
 
 def _forgetting(group: Group, rows: Indices, x: Array) -> tuple[Belief, Array]:
-    """Each row's belief without its standard at x, and how that moves once the shared curve forgets it too."""
+    """Each row's belief without its standard at x, and its move once the shared curve forgets that too."""
     table, x = group.cohort.table.rows(rows), x[:, None] / group.cohort.frame.x_unit
     held = table.count * (table.x == x)
     posterior = posterior_of(table.without(held > 0), group.cohort.solution.for_rows(rows))

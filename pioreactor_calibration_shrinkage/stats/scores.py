@@ -1,4 +1,4 @@
-"""Averaging errors. The reactor is the experimental unit, so each counts once however many readings it has."""
+"""Averaging errors. The reactor is the experimental unit, so each counts once, whatever its readings."""
 
 from typing import Literal
 

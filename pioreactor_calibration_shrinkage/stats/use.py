@@ -9,7 +9,7 @@ from .model import BLANK_ALLOWANCE
 
 MEAN_ABSOLUTE = (2 / np.pi) ** 0.5  # of a standard normal variable
 PROBES = 12
-PROBE_SHARES = np.linspace(0.08, 0.92, PROBES)  # of the grid: at its very ends the clamps hide any error
+PROBE_SHARES = (np.arange(PROBES) + 0.5) / PROBES  # of the grid: at its very ends the clamps hide any error
 
 
 class Use(Struct, frozen=True):
@@ -49,7 +49,7 @@ def grid_of(group: Group) -> Array:
 
 
 def probes_on(grid: Array) -> Array:
-    """Places to judge a curve at. Like the grid, they are closer where the standards are."""
+    """Places to judge a curve at. They are closer where the points of `grid` are."""
     return np.interp(PROBE_SHARES * (grid.size - 1), np.arange(grid.size), grid)
 
 

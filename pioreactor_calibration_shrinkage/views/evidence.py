@@ -45,11 +45,18 @@ def evidence_lines(pool_result: PoolResult, options: Options) -> tuple[tuple[Tex
 
 def _held_out_line(found: Glance) -> Text:
     standards, history = found.standards, found.history
-    if history and (not standards or (standards.outcome == "no gain" and history.outcome != "no gain")):
+    if history and history_decides(standards, history):
         return _contest_line("Error in predicting each unit's last calibration", history, "the one before")
     if standards:
         return _contest_line("Error on held-out standards, their noise included", standards, "its own fit")
     return Text("Held-out error: unknown, since no unit has a standard to spare.")
+
+
+def history_decides(standards: Contest | None, history: Contest | None) -> bool:
+    """Held-out standards are blind to what history does, so it speaks where they show no difference."""
+    if history is None or standards is None:
+        return history is not None
+    return standards.outcome == "no gain" and history.outcome != "no gain"
 
 
 def _contest_line(topic: str, result: Contest, rival: str) -> Text:

@@ -1,0 +1,128 @@
+"""The commands that only read: `validate`, `sensitivity`, `drift` and `vials`."""
+
+import math
+from collections.abc import Callable, Sequence
+from datetime import UTC, datetime
+from typing import TYPE_CHECKING
+
+import click
+
+from ..calibrations.pools import LeftAlone
+from ..calibrations.record import Inventory
+from . import console
+from .inputs import Inputs, input_options
+from .values import refuse_if
+
+if TYPE_CHECKING:
+    from ..analysis.results import Analysis
+    from ..views.blocks import Section
+
+
+@click.command()
+@input_options
+@click.option(
+    "--folds",
+    metavar="K",
+    type=click.IntRange(min=2),
+    help="Leave the reactors out in K groups. Default: one by one, unless there are more than a few dozen.",
+)
+def validate(inputs: Inputs, folds: int | None) -> None:
+    """How wrong will these curves be, and on a new reactor?"""
+
+    def sections(analysis: "Analysis") -> Sequence["Section"]:
+        from ..views.validation import validation_sections
+
+        return validation_sections(analysis, folds)
+
+    _check_fit(inputs, sections)
+
+
+@click.command()
+@input_options
+def sensitivity(inputs: Inputs) -> None:
+    """Does the answer depend on a setting?"""
+
+    def sections(analysis: "Analysis") -> Sequence["Section"]:
+        from ..views.sensitivity import sensitivity_sections
+
+        return sensitivity_sections(analysis)
+
+    _check_fit(inputs, sections)
+
+
+@click.command()
+@input_options
+def vials(inputs: Inputs) -> None:
+    """Which standards should I measure next?"""
+
+    def sections(analysis: "Analysis") -> Sequence["Section"]:
+        from ..views.vials import vials_sections
+
+        return vials_sections(analysis)
+
+    _check_fit(inputs, sections)
+
+
+@click.command()
+@input_options
+@click.option(
+    "--beta",
+    metavar="B",
+    type=float,
+    help="What a change point costs, in noise variances. Higher finds fewer. Default: 2 ln n + 3.",
+)
+def drift(inputs: Inputs, beta: float | None) -> None:
+    """What changed, and when?
+
+    It follows all of each unit's like calibrations, for OD too, unless you give --no-history.
+    """
+    from .loading import devices_for, fetch, open_source, options_for, selection_for
+
+    refuse_if(beta is not None and not 0 <= beta < math.inf, "--beta must be a number of 0 or more.")
+    refuse_if(
+        inputs.keep or inputs.drop,
+        "drift reads calibrations as they were recorded. Leave out --keep and --drop.",
+    )
+    source = open_source(inputs)
+    inventory = fetch(source, inputs)
+    devices = devices_for(inputs, inventory)
+    if inputs.use:
+        selection_for(inputs, source, inventory, devices)  # it refuses a name that is not there
+
+    from ..analysis.drift import analyse_drift
+    from ..analysis.histories import select_histories
+    from ..views.drift import drift_sections
+
+    selection = select_histories(
+        inventory, devices, use=dict(inputs.use), history=inputs.history is not False
+    )
+    analysis = analyse_drift(selection, options_for(inputs).settings, datetime.now(UTC), beta)
+    _show(drift_sections(analysis), analysis.left_alone, inventory, inputs)
+
+
+def _check_fit(inputs: Inputs, sections: Callable[["Analysis"], Sequence["Section"]]) -> None:
+    """`sections` imports on use, so that numpy loads while the workers answer."""
+    from .loading import load
+
+    loaded = load(inputs)
+
+    from ..analysis.analyse import analyse
+
+    analysis = analyse(loaded.selection, loaded.options)
+    _show(sections(analysis), analysis.left_alone, loaded.inventory, inputs)
+
+
+def _show(
+    sections: Sequence["Section"], left_alone: Sequence[LeftAlone], inventory: Inventory, inputs: Inputs
+) -> None:
+    from ..views.left_alone import describe_left_alone
+    from .loading import require_pools
+
+    require_pools(sections, left_alone)
+    console.show(sections, as_json=inputs.as_json, unreachable=inventory.unreachable, left_alone=left_alone)
+    if left_alone and not inputs.as_json:
+        console.say("", *describe_left_alone(left_alone))
+    raise click.exceptions.Exit(console.exit_status((), some_unreachable=bool(inventory.unreachable)))
+
+
+COMMANDS = (validate, sensitivity, drift, vials)

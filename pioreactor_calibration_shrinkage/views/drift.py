@@ -1,0 +1,137 @@
+"""`drift`: what changed, and when?"""
+
+import math
+from collections.abc import Iterator, Sequence
+
+from ..analysis.drift import DriftAnalysis, PoolDrift, UnitHistory
+from ..calibrations.devices import rules_for
+from ..stats.drift import TOLERANCE, Change
+from .blocks import Block, Section, Table, Text
+from .drift_charts import history_chart, sweep_chart
+from .drift_data import date_of, drift_data
+from .linear_range import linear_blocks, linear_clause
+from .long_tables import unit_table
+from .quantities import NO_VALUE, axes_of, counted, listed, number, percent, pool_title
+
+URGENCY = ("stepped", "wearing", "steady", "too few")
+MOST_NAMED = 4  # in the verdict
+
+
+def drift_sections(analysis: DriftAnalysis) -> tuple[Section, ...]:
+    return tuple(map(_section, analysis.pools))
+
+
+def _section(found: PoolDrift) -> Section:
+    units = sorted(found.units, key=lambda each: URGENCY.index(each.drift.verdict))
+    axes = axes_of(found.pool)
+    return Section(
+        device=found.pool.device,
+        heading=f"{pool_title(found.pool)}: what changed, and when?",
+        verdict=f"{'; '.join(filter(None, [*_findings(found), linear_clause(units, axes)]))}.",
+        blocks=(
+            *(_over_time(found, units) if found.drift.sweep else ()),
+            *linear_blocks(found.units, axes, with_chart=not found.drift.sweep),
+            *_notes(found),
+        ),
+        data=drift_data(found),
+    )
+
+
+def _findings(found: PoolDrift) -> list[str]:
+    def named(units: Sequence[UnitHistory]) -> str:
+        return listed([each.unit for each in units], MOST_NAMED)
+
+    parts = [f"The whole cluster changed by {date_of(each.by_day)}" for each in found.drift.shared[-1:]]
+    if stepped := [each for each in found.units if any(not change.shared for change in each.drift.changes)]:
+        parts.append(f"{named(stepped)} stepped")
+    if wearing := [each for each in found.units if each.drift.wear and each.drift.wear.real]:
+        parts.append(f"{named(wearing)} {'is' if len(wearing) == 1 else 'are'} wearing")
+    if not parts:
+        steady = sum(each.drift.verdict == "steady" for each in found.units)
+        parts.append(
+            f"No change was found on {counted(steady, 'unit')} with enough calibrations to tell"
+            if steady
+            else "There are too few calibrations to tell what changed"
+        )
+    if due := [each for each in found.units if each.outlook and each.outlook.due]:
+        parts.append(f"{named(due)} {'is' if len(due) == 1 else 'are'} due for recalibration")
+    return parts
+
+
+def _over_time(found: PoolDrift, units: Sequence[UnitHistory]) -> Iterator[Block]:
+    yield unit_table(
+        ("Unit", "Calibrations", "Verdict", "Wear per month", "Last calibrated", "Due"),
+        [_unit_row(each) for each in units],
+        f"Changes are in {axes_of(found.pool).y.label}. "
+        f"A unit is due when it has probably drifted by {TOLERANCE:.0%} since its last calibration.",
+    )
+    for change in found.drift.shared:
+        yield Text(
+            f"Nearly all units changed by {percent(math.expm1(change.size), signed=True)} between "
+            f"{date_of(change.after_day)} and {date_of(change.by_day)}. Look for a common cause, such "
+            "as a new medium."
+        )
+    yield history_chart(units)
+    if table := _changes_table(units, found.drift.beta):
+        yield table
+    if found.drift.sweep:
+        yield sweep_chart(found.drift.sweep, found.drift.beta)
+        low, high = found.drift.sweep.plateau
+        where = "on" if low <= found.drift.beta < high else "off"
+        yield Text(
+            f"β is {number(found.drift.beta)}, {where} the plateau ({_range(low, high)}), where the "
+            "number of changes holds still."
+        )
+
+
+def _unit_row(each: UnitHistory) -> tuple[str, ...]:
+    wear = each.drift.wear
+    return (
+        each.unit,
+        str(len(each.calibrations)),
+        each.drift.verdict,
+        percent(wear.percent_per_month / 100, signed=True) if wear and wear.real else NO_VALUE,
+        date_of(each.drift.last_day),
+        NO_VALUE if each.outlook is None else "yes" if each.outlook.due else "no",
+    )
+
+
+def _changes_table(units: Sequence[UnitHistory], beta: float) -> Table | None:
+    rows = [_change_row(each, change, _cause(change)) for each in units for change in each.drift.changes]
+    rows += [_change_row(each, change, "doubtful") for each in units for change in each.drift.doubtful]
+    caption = (
+        "A change on one unit may be new tubing or a moved part. An unconfirmed one rests on a single "
+        "calibration. "
+        f"A doubtful one shows at β = {number(beta)}, but does not survive, or slow drift explains it."
+    )
+    columns = "Unit", "First calibration after", "Date", "Step", "Survives for β", "Seen on"
+    return unit_table(columns, rows, caption) if rows else None
+
+
+def _cause(change: Change) -> str:
+    return "all units" if change.shared else "unconfirmed" if change.unconfirmed else "this unit"
+
+
+def _change_row(each: UnitHistory, change: Change, cause: str) -> tuple[str, ...]:
+    name, size = each.calibrations[change.index].name, percent(change.percent / 100, signed=True)
+    return each.unit, name, date_of(change.by_day), size, _range(*change.survives), cause
+
+
+def _range(low: float, high: float) -> str:
+    return f"{number(low, 2)} to {number(high, 2)}" if math.isfinite(high) else f"{number(low, 2)} and up"
+
+
+def _notes(found: PoolDrift) -> Iterator[Text]:
+    if botched := [
+        f"{each.unit}'s {each.calibrations[i].name}" for each in found.units for i in each.drift.botched
+    ]:
+        yield Text(f"Passed over as one bad calibration, which the next contradicts: {listed(botched)}.")
+    for each in found.units:
+        if each.fault:
+            yield Text(f"The fit would leave {each.unit} alone: {each.fault}", "warning")
+    if not found.drift.sweep:
+        yield Text(
+            "Following change takes three repeat calibrations in the cluster, or one and --operator-error."
+        )
+    elif rules_for(found.pool.device).family == "od":
+        yield Text("OD files don't record the organism or the medium, so a change of either shows as a step.")
