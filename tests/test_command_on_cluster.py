@@ -6,7 +6,8 @@ import pytest
 import rig
 
 X = [0.0, 0.25, 0.5, 1.0, 1.5]
-OTHER_PLUGIN = {"calibration_type": "ph", "x": "pH", "y": "Voltage"}
+# A worker refuses a type that it does not know, so this device borrows one of the host's.
+OTHER_PLUGIN = {"calibration_type": "simple_stirring", "pwm_hz": 200.0, "x": "pH", "y": "Voltage"}
 
 
 def calibrate(cluster, device, units, **fields):

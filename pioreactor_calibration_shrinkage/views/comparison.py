@@ -107,6 +107,8 @@ def _interval(curve: FittedCurve, at: float, reads_x: bool) -> Interval:
 
 def _roundest(low: float, high: float) -> float:
     """The number between the two, other than zero, that is quickest to take in."""
+    if low <= 1 <= high:
+        return 1.0
     decade = 10.0 ** math.floor(math.log10(max(abs(low), abs(high))))
     steps = (decade / divisor for divisor in (1, 2, 10, 100))
     rounded = (float(f"{math.floor(high / step) * step:.6g}") for step in steps)

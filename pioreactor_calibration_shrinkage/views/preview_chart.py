@@ -11,6 +11,7 @@ from .comparison import Comparison
 from .quantities import Axes, listed
 
 CURVE_POINTS = 40
+REACH = 0.5  # of the new curve's range: points far past a turnover would squeeze it into a corner
 
 
 def curves_chart(comparisons: Sequence[Comparison], axes: Axes) -> Chart:
@@ -31,11 +32,12 @@ def _traces(comparison: Comparison, with_band: bool) -> Iterator[Trace]:
     result, today = comparison.result, comparison.today
     curve, source, unit = result.fit.curve, result.member.source, result.unit
     x = np.linspace(curve.x[0], curve.x[-1], CURVE_POINTS)
+    edge = curve.x[-1] + REACH * np.ptp(curve.x)
     if with_band:
         low, high = map(tuple, curve.y_interval(x))
         yield Trace(name="90% interval", style="band", x=tuple(x), y=low, upper=high, unit=unit)
     if today and today.curve:
-        own = np.linspace(min(today.x), max(today.x), CURVE_POINTS) if today.x else x
+        own = np.linspace(min(today.x), min(max(today.x), edge), CURVE_POINTS) if today.x else x
         y = evaluate(today.curve, own)
         yield Trace(name="today's curve", style="dashed", x=tuple(own), y=tuple(y), unit=unit)
     yield Trace(name="new curve", style="line", x=tuple(x), y=tuple(curve.y_at(x)), unit=unit)
@@ -43,6 +45,6 @@ def _traces(comparison: Comparison, with_band: bool) -> Iterator[Trace]:
     if used:
         at, measured = zip(*used, strict=True)
         yield Trace(name="measured", style="points", x=at, y=measured, unit=unit)
-    if result.dropped:
-        at, measured = zip(*result.dropped, strict=True)
+    if left_out := [pair for pair in result.dropped if pair[0] <= edge]:
+        at, measured = zip(*left_out, strict=True)
         yield Trace(name="left out", style="suspect", x=at, y=measured, unit=unit)

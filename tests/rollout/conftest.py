@@ -1,10 +1,7 @@
 import json
-from pathlib import Path
 
 import pytest
 import rig
-
-PUSH = Path(rig.__file__).with_name("push.py")
 
 
 class Operator:
@@ -18,15 +15,18 @@ class Operator:
             self.calibrate(unit, "own")
 
     def calibrate(self, unit, name, **fields):
-        self.cluster.add(unit, "od90", rig.document("od90", name, [0, 0.5, 1], [0.1, 0.4, 0.8], **fields))
+        signal = [(1 + int(unit[-2:]) / 20) * y for y in (0.1, 0.45, 0.8)]  # or they would count as copies
+        self.cluster.add(unit, "od90", rig.document("od90", name, [0, 0.5, 1], signal, **fields))
 
     def start(self, *arguments):
-        return self.cluster.start("python", PUSH, *arguments)
+        return self.cluster.start("pio", "calibrations", "shrinkage", "--device", "od", *arguments)
 
     def preview(self, *arguments):
         """Start a run, and return once it waits for its answer."""
-        process = self.start("--ask", *arguments)
-        assert process.stderr.read(len("Save?")) == "Save?"
+        process = self.start(*arguments)
+        process.stdin.write("\n\n")
+        process.stdin.flush()
+        assert any(line.startswith("Fit:") for line in process.stdout)
         return process
 
     def finish(self, process, answers=""):
@@ -36,7 +36,7 @@ class Operator:
         return process.returncode, output
 
     def push(self, *arguments):
-        return self.finish(self.start(*arguments))
+        return self.finish(self.start("--yes", *arguments))
 
     def undo(self, *arguments, answers=""):
         return self.finish(
@@ -53,7 +53,7 @@ class Operator:
     def stall(self, *arguments):
         """Start a run with worker01's huey stopped, and return once only that write is outstanding."""
         self.cluster.pause("huey", "worker01")
-        process = self.start("--label", "a", "--activate", *arguments)
+        process = self.start("--yes", "--label", "a", "--activate", *arguments)
         rig.wait_for("the other workers", lambda: self.active()[1:] == ["shrunk-a-own"] * 2)
         rig.wait_for("the write to be queued", lambda: self.cluster.queued("worker01"))
         return process

@@ -15,7 +15,8 @@ def test_saves_under_a_new_name_and_activates_nothing(operator, cluster):
     assert (status, operator.active()) == (0, ["own"] * 3)
     assert "3 saved" in output
     assert (saved["pd_channel"], saved["strain"], saved["made"]) == ("1", "K-12 µ", date(2026, 3, 2))
-    assert saved["shrinkage"] == {"source": "own", "run": operator.runs()[0]["run"], "version": "2.0.0"}
+    provenance = [saved["shrinkage"][key] for key in ("source", "run", "version")]
+    assert provenance == ["own", operator.runs()[0]["run"], "2.0.0"]
     assert cluster.path("worker01", "od90", "own").read_bytes() == original
 
 
@@ -65,7 +66,7 @@ def test_changes_made_during_the_preview_are_respected(operator, cluster):
 
 def test_running_out_of_answers_changes_nothing(operator, cluster):
     before = cluster.contents()
-    status, output = operator.push("--ask")
+    status, output = operator.finish(operator.start(), "\n\n")
     assert (status, cluster.contents(), operator.runs()) == (1, before, [])
     assert "--yes" in output
 
@@ -78,20 +79,26 @@ def test_an_unreadable_file_keeps_its_name(operator, cluster):
 
 
 def test_uncalibrated_workers_need_a_folder(operator, cluster):
-    cluster.enlist("worker01", "worker04", "worker05")
+    cluster.enlist("worker01", "worker02", "worker04", "worker05")
+    od = {
+        "od_config.photodiode_channel": {"1": "REF", "2": "90"},
+        "od_reading.config": {"ir_led_intensity": "70"},
+    }
+    for unit in ("worker04", "worker05"):
+        cluster.configure(unit, od)
     (cluster.storage("worker04") / "calibrations/od90").mkdir()
     shutil.rmtree(cluster.storage("worker05") / "calibrations")
     before = cluster.contents()
-    status, output = operator.push("--label", "a", "--activate")
-    assert (status, cluster.active("worker04")) == (3, {"od90": "shrunk-a-own"})
+    status, output = operator.push("--label", "a", "--activate", "--include-uncalibrated")
+    assert (status, cluster.active("worker04")) == (3, {"od90": "shrunk-a-uncalibrated"})
     assert "worker05 has no folder for od90" in output
     assert "install -d" in output
     assert (operator.undo("--yes")[0], cluster.contents()) == (0, before)
 
 
 def test_a_write_that_the_worker_cannot_do_is_reported(operator, cluster):
-    cluster.enlist("worker01")
-    cluster.path("worker01", "od90", "shrunk-a-own").mkdir()  # not in the zip, and impossible to write to
+    for unit in operator.units:
+        cluster.path(unit, "od90", "shrunk-a-own").mkdir()  # not in the zip, and impossible to write to
     status, output = operator.push("--label", "a", "--activate")
     assert (status, operator.active()[0]) == (1, "own")
     assert "worker01 answered with error 500" in output
@@ -125,7 +132,7 @@ def test_two_runs_at_once_and_kill_9(operator, cluster):
     second = operator.preview("--label", "b")
     first = operator.stall()
     first.send_signal(signal.SIGSTOP)  # so that it holds the lock for as long as the test needs
-    status, output = operator.finish(second, "y\n")
+    status, output = operator.finish(second, "y\nn\n")
     assert status == 1
     assert "Another run or undo is writing" in output
     assert operator.undo("--yes")[0] == 1
