@@ -7,6 +7,7 @@ from datetime import UTC, datetime, timedelta
 import numpy as np
 
 from pioreactor_calibration_shrinkage.calibrations.record import Calibration, Inventory
+from pioreactor_calibration_shrinkage.stats.curve import FittedCurve
 from pioreactor_calibration_shrinkage.stats.problem import Readings
 
 Points = tuple[np.ndarray, np.ndarray]
@@ -82,6 +83,12 @@ class Cluster:
         return 100 * float(
             np.mean(np.abs(estimate - self.probes) / (self.probes + 0.05 * np.ptp(self.probes)))
         )
+
+    def coverage(self, unit: int, curve: FittedCurve) -> float:
+        """The share of the probes at which the curve's 90% interval holds the truth."""
+        low, high = curve.y_interval(self.probes)
+        truth = self.truths[unit](self.probes)
+        return float(np.mean((low <= truth) & (truth <= high)))
 
 
 def od(

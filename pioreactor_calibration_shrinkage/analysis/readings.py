@@ -9,6 +9,7 @@ from msgspec import Struct
 from ..calibrations.devices import rules_for
 from ..calibrations.pools import Pool
 from ..calibrations.record import Calibration
+from ..stats.arrays import Array
 from ..stats.problem import Form, Readings
 
 FORMS: dict[str, Form] = {"od": "blanked", "pump": "proportional"}
@@ -49,8 +50,8 @@ def gather(pool: Pool, keep: Collection[Point] = (), drop: Collection[Point] = (
     ]
     row, position, x, y, trusted = np.array(points, dtype=float).reshape(-1, 5).T
     readings = Readings(
-        x=x,
-        y=y,
+        x=_without_dust(x),
+        y=_without_dust(y),
         calibration=row.astype(np.intp),
         trusted=trusted.astype(bool),
         unit=np.array([unit for unit, _, _ in rows]),
@@ -58,6 +59,11 @@ def gather(pool: Pool, keep: Collection[Point] = (), drop: Collection[Point] = (
         form=form_of(pool.members[0].source),
     )
     return Gathered(readings, tuple(c for _, c, _ in rows), tuple(position.astype(int).tolist()))
+
+
+def _without_dust(values: Array) -> Array:
+    """A spreadsheet's 1e-17 is a zero, and dividing by it would overflow."""
+    return np.where(np.abs(values) > 1e-12 * np.abs(values).max(initial=0), values, 0.0)
 
 
 def _named(points: Collection[Point], unit: str, x: float, y: float) -> bool:

@@ -1,5 +1,7 @@
 """The points that are written with a curve. The host takes the range, and for OD its clamps, from them."""
 
+from math import inf
+
 from msgspec import Struct
 
 from ..stats.curve import FittedCurve
@@ -14,20 +16,24 @@ class Recorded(Struct, frozen=True):
     withheld: tuple[Pair, ...]  # fitted, but not written: the host would clamp to them
 
 
-def recorded_points(kept: list[Pair], curve: FittedCurve, form: Form) -> Recorded:
+def recorded_points(points: list[Pair], curve: FittedCurve, form: Form) -> Recorded:
     """Outside its range, OD reads as the x of the dimmest or brightest point, which must be the two ends."""
-    if form == "proportional" and kept:
-        return Recorded(tuple(kept), (), ())
-    added, withheld = [], []
-    for end, outwards in ((0, -curve.sign), (-1, curve.sign)):
-        x, y = float(f"{curve.x[end]:.12g}"), float(curve.y[end])
-        near = 1e-9 * float(curve.x[-1] - curve.x[0])
-        at_end = [outwards * signal for at, signal in kept if abs(at - x) <= near]
-        inside = [(at, signal) for at, signal in kept if abs(at - x) > near and form == "blanked"]
-        if not at_end or any(outwards * signal >= max(at_end) for _, signal in inside):
-            if outwards * y > max(at_end, default=-float("inf")):
-                added.append((x, y))
-                at_end.append(outwards * y)
-            withheld += [(at, signal) for at, signal in inside if outwards * signal >= max(at_end)]
-    left_out = set(withheld)
-    return Recorded(tuple(point for point in kept if point not in left_out), tuple(added), tuple(withheld))
+    if form == "proportional" and points:
+        return Recorded(tuple(points), (), ())
+    clamped, near = form == "blanked", 1e-9 * float(curve.x[-1] - curve.x[0])
+    # Between those two points, a signal with no solution goes to the nearer, so neither may lie far out.
+    middle, rise = (curve.y[0] + curve.y[-1]) / 2, abs(curve.y[-1] - curve.y[0])
+    kept = [(x, y) for x, y in points if not (clamped and abs(y - middle) > rise)]
+    added: list[Pair] = []
+    # Clearing the way for the top may take the point that held the bottom.
+    for end, outwards in ((0, -curve.sign), (-1, curve.sign), (0, -curve.sign)):
+        end_x, end_y = float(f"{curve.x[end]:.12g}"), float(curve.y[end])
+        reach = max((outwards * y for x, y in kept + added if abs(x - end_x) <= near), default=-inf)
+        rivals = [(x, y) for x, y in kept if clamped and abs(x - end_x) > near and outwards * y >= reach]
+        if (rivals or reach == -inf) and outwards * end_y > reach:
+            added.append((end_x, end_y))
+            reach = outwards * end_y
+        in_the_way = {(x, y) for x, y in rivals if outwards * y >= reach}
+        kept = [point for point in kept if point not in in_the_way]
+    written = set(kept)
+    return Recorded(tuple(kept), tuple(added), tuple(point for point in points if point not in written))

@@ -55,6 +55,7 @@ class _Pool(Struct, frozen=True):
         return group_of(cohort, rows, readings.unit[rows], readings.days[rows], readings.form, self.settings)
 
 
+@np.errstate(all="ignore")  # nonsense readings can overflow, and every curve is checked before it leaves
 def fit_pool(readings: Readings, settings: Settings) -> PoolFit:
     """A unit whose last calibration has no readings gets the cluster's curve.
 

@@ -34,9 +34,11 @@ class Frame(Struct, frozen=True, kw_only=True):
 def frame_for(table: Table, form: Form) -> Frame:
     x = table.x[table.used]
     if form == "proportional":
-        rates = np.sum(table.x * table.y * table.count, axis=1) / np.sum(table.x**2 * table.count, axis=1)
-        x_unit = float(np.median(x[x > 0]))
-        return Frame(x_unit=x_unit, y_unit=x_unit * float(np.median(rates)), low=0, top=np.inf, high=np.inf)
+        dosed = table.used & (table.x > 0)
+        x_unit, rate = float(np.median(table.x[dosed])), float(np.median(table.y[dosed] / table.x[dosed]))
+        if rate <= 0:
+            raise Unfittable("most doses delivered nothing. Check the pumps and recalibrate")
+        return Frame(x_unit=x_unit, y_unit=x_unit * rate, low=0, top=np.inf, high=np.inf)
 
     telling = table.rows(table.spread(table.x) > 0)
     if not telling.x.size:

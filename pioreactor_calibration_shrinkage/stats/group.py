@@ -11,8 +11,8 @@ from .grid import Grid, grid_for
 from .history import Series, follow
 from .monotone import made_rising, shortest_move
 from .posterior import Belief, as_newcomers, posterior_of
-from .problem import Form, Settings
-from .rounding import design_effect
+from .problem import Form, Settings, Unfittable
+from .rounding import hidden_variance
 from .scales import UNKNOWN, Gauge, Scales, Shrinkage, gauge_for, shrinkage_for
 from .solver import LARGEST_LAMBDA, Solution
 from .table import Table
@@ -135,8 +135,10 @@ def group_of(
         cohort = replace(cohort, solution=_with_rising_polynomial(cohort.solution, grid.x, form))
     gauge = gauge_for(cohort.solution, grid.x, form == "blanked")
     own = own_scales(cohort, gauge)
+    if not np.isfinite([own.value, own.variance]).all():
+        raise Unfittable("the readings follow no curve. Check them and recalibrate")
     if form == "proportional":
-        own = Scales(own.value, own.variance * design_effect(cohort.table))
+        own = Scales(own.value, own.variance + hidden_variance(cohort.table) * own.value**2)
     units, position = np.unique(unit, return_inverse=True)
     level = np.maximum(own.value, LEAST_SCALE)
     series = Series(unit=position, days=days, value=np.log(level), variance=own.variance / level**2)

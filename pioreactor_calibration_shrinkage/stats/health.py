@@ -10,7 +10,7 @@ from .problem import Fault, Form
 from .table import Table
 
 STUCK = 0.02  # this and the next three are shares of the median unit's response
-ALWAYS_WEAK = 0.1
+ALWAYS_WEAK = 0.15
 WEAK = 0.25  # in a cluster where that is far out
 OVERSIZED = 8.0
 FAR_OUT_RATIO = 2.0  # to the median unit, if that is also...

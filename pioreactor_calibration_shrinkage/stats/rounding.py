@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from .arrays import Array
 from .table import Table
 
 
@@ -15,14 +16,13 @@ def resolution(table: Table) -> float:
     return float(steps.min()) if np.allclose(multiples, multiples.round(), rtol=0, atol=1e-6) else 0.0
 
 
-def design_effect(table: Table) -> float:
-    """How many times larger the variance of a pump's rate is than if all its doses were independent."""
-    rate = (table.count * table.y).sum(axis=1) / (table.count * table.x).sum(axis=1)
-    residuals = (table.y - rate[:, None] * table.x)[table.used]
-    dose = np.cumsum(np.diff(table.x, axis=1, prepend=np.inf)[table.used] != 0)
-    repeats = np.bincount(dose)
-    doses, rows = np.count_nonzero(repeats), table.x.shape[0]
-    if doses <= rows or not residuals.any():
-        return 1.0
-    between = (np.bincount(dose, residuals) ** 2 / np.maximum(repeats, 1)).sum() / (doses - rows)
-    return max(float(between / (residuals @ residuals / (residuals.size - rows))), 1.0)
+def hidden_variance(table: Table) -> Array:
+    """Of each pump's rate, relative to it, from rounding that its scatter is too small to have revealed."""
+    total = (table.count * table.y).sum(axis=1)
+    rate = total / (table.count * table.x).sum(axis=1)
+    scatter = (table.count * (table.y - rate[:, None] * table.x) ** 2).sum(axis=1) / np.maximum(
+        table.sizes - 1, 1
+    )
+    doses = (table.used & (np.diff(table.x, axis=1, prepend=-1) != 0)).sum(axis=1).clip(1)
+    mean_dose = np.maximum(total / table.count.sum(axis=1), 0.01)
+    return np.maximum(resolution(table) ** 2 / 12 - 0.8 * scatter, 0) / doses / mean_dose**2
