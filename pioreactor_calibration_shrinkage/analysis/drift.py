@@ -4,6 +4,7 @@ from datetime import datetime
 
 import numpy as np
 from msgspec import Struct
+from msgspec.structs import replace
 
 from ..calibrations.pools import LeftAlone, Pool, Selection
 from ..calibrations.record import Calibration
@@ -13,17 +14,21 @@ from ..stats.own_series import linear_ranges, timeline
 from ..stats.problem import Settings
 from ..stats.refit import refit
 from . import reasons
+from .analyse import _is_workable
 from .readings import SECONDS_PER_DAY, gather
 
+SHORTEST_INTERVAL = 1.0  # days between calibrations. Closer dates, or none, give an order but no rate
 NO_CURVE = "its calibrations define no curve to follow. Calibrate it with at least two different standards."
 
 
 class UnitHistory(Struct, frozen=True, kw_only=True):
     unit: str
     calibrations: tuple[Calibration, ...]  # oldest first, as `drift` numbers them
-    days: tuple[float, ...]
+    days: tuple[float, ...]  # since 1970, or just 1, 2, 3 without a clock
+    has_clock: bool  # the pool's dates are far enough apart to give a rate
     values: tuple[float, ...]  # the log of each one's scale
     drift: UnitDrift
+    wear_percent_per_month: float | None  # where it is real, and the pool has a clock
     outlook: Outlook | None
     linear: LinearRange | None  # None for a pump
     fault: str | None  # why the fit would leave it alone
@@ -44,14 +49,18 @@ def analyse_drift(
     selection: Selection, settings: Settings, now: datetime, beta: float | None = None
 ) -> DriftAnalysis:
     """`selection` comes from `select_histories`."""
-    results, left_alone = [], list(selection.left_alone)
+    results, left_alone, today = [], list(selection.left_alone), now.timestamp() / SECONDS_PER_DAY
     for pool in selection.pools:
-        with np.errstate(all="ignore"):
-            result = _pool_drift(pool, settings, now.timestamp() / SECONDS_PER_DAY, beta)
+        workable = replace(pool, members=tuple(filter(_is_workable, pool.members)))
+        result = _pool_drift(workable, settings, today, beta) if workable.members else None
         results += [result] if result else []
         followed = {each.unit for each in result.units} if result else set()
         left_alone += [
-            LeftAlone(unit=member.unit, device=pool.device, reason=NO_CURVE)
+            LeftAlone(
+                unit=member.unit,
+                device=pool.device,
+                reason=NO_CURVE if _is_workable(member) else reasons.MAGNITUDE,
+            )
             for member in pool.members
             if member.unit not in followed
         ]
@@ -65,16 +74,19 @@ def _pool_drift(pool: Pool, settings: Settings, today: float, beta: float | None
     line = timeline(gathered.readings, fit.whole)
     series = line.series
     drift = find_drift(series, stated_error(fit.whole, settings), beta)
-    outlooks = outlook(drift, today)
+    has_clock, outlooks = series.interval >= SHORTEST_INTERVAL, outlook(drift, today)
+    times = series.days if has_clock else 1.0 + np.arange(series.unit.size) - series.first[series.unit]
     ranges = None if gathered.readings.form == "proportional" else linear_ranges(line, fit.whole)
     units = [
         UnitHistory(
             unit=pool.members[unit].unit,
             calibrations=tuple(gathered.calibrations[row] for row in line.rows[rows].tolist()),
-            days=tuple(series.days[rows].tolist()),
+            days=tuple(times[rows].tolist()),
+            has_clock=has_clock,
             values=tuple(series.value[rows].tolist()),
             drift=drift.units[index],
-            outlook=outlooks[index],
+            wear_percent_per_month=_real_wear(drift.units[index]) if has_clock else None,
+            outlook=outlooks[index] if has_clock else None,
             linear=ranges[index] if ranges else None,
             fault=reasons.FAULTS[fit.faults[unit]] if unit in fit.faults else None,
         )
@@ -83,3 +95,7 @@ def _pool_drift(pool: Pool, settings: Settings, today: float, beta: float | None
         )
     ]
     return PoolDrift(pool, drift, tuple(units))
+
+
+def _real_wear(drift: UnitDrift) -> float | None:
+    return drift.wear.percent_per_month if drift.wear and drift.wear.real else None

@@ -41,7 +41,8 @@ def _findings(found: PoolDrift) -> list[str]:
     def named(units: Sequence[UnitHistory]) -> str:
         return listed([each.unit for each in units], MOST_NAMED)
 
-    parts = [f"The whole cluster changed by {date_of(each.by_day)}" for each in found.drift.shared[-1:]]
+    dates = [date_of(each.by_day) for each in found.drift.shared[-1:]]
+    parts = [f"The whole cluster changed {f'by {date}' if date else 'at once'}" for date in dates]
     if stepped := [each for each in found.units if any(not change.shared for change in each.drift.changes)]:
         parts.append(f"{named(stepped)} stepped")
     if wearing := [each for each in found.units if each.drift.wear and each.drift.wear.real]:
@@ -66,11 +67,9 @@ def _over_time(found: PoolDrift, units: Sequence[UnitHistory]) -> Iterator[Block
         f"A unit is due when it has probably drifted by {TOLERANCE:.0%} since its last calibration.",
     )
     for change in found.drift.shared:
-        yield Text(
-            f"Nearly all units changed by {percent(math.expm1(change.size), signed=True)} between "
-            f"{date_of(change.after_day)} and {date_of(change.by_day)}. Look for a common cause, such "
-            "as a new medium."
-        )
+        size, dates = percent(math.expm1(change.size), signed=True), (change.after_day, change.by_day)
+        when = "between {} and {}".format(*map(date_of, dates)) if units[0].has_clock else "at once"
+        yield Text(f"Nearly all units changed by {size} {when}. Look for a common cause, like a new medium.")
     yield history_chart(units)
     if table := _changes_table(units, found.drift.beta):
         yield table
@@ -85,13 +84,13 @@ def _over_time(found: PoolDrift, units: Sequence[UnitHistory]) -> Iterator[Block
 
 
 def _unit_row(each: UnitHistory) -> tuple[str, ...]:
-    wear = each.drift.wear
+    wear = each.wear_percent_per_month
     return (
         each.unit,
         str(len(each.calibrations)),
         each.drift.verdict,
-        percent(wear.percent_per_month / 100, signed=True) if wear and wear.real else NO_VALUE,
-        date_of(each.drift.last_day),
+        percent(wear and wear / 100, signed=True),
+        date_of(each.drift.last_day) or NO_VALUE,
         NO_VALUE if each.outlook is None else "yes" if each.outlook.due else "no",
     )
 
@@ -114,7 +113,7 @@ def _cause(change: Change) -> str:
 
 def _change_row(each: UnitHistory, change: Change, cause: str) -> tuple[str, ...]:
     name, size = each.calibrations[change.index].name, percent(change.percent / 100, signed=True)
-    return each.unit, name, date_of(change.by_day), size, _range(*change.survives), cause
+    return each.unit, name, date_of(change.by_day) or NO_VALUE, size, _range(*change.survives), cause
 
 
 def _range(low: float, high: float) -> str:
@@ -133,5 +132,8 @@ def _notes(found: PoolDrift) -> Iterator[Text]:
         yield Text(
             "Following change takes three repeat calibrations in the cluster, or one and --operator-error."
         )
-    elif rules_for(found.pool.device).family == "od":
+        return
+    if not found.units[0].has_clock:
+        yield Text("The dates are missing or too close to give a rate of wear, or to say who is due.")
+    if rules_for(found.pool.device).family == "od":
         yield Text("OD files don't record the organism or the medium, so a change of either shows as a step.")

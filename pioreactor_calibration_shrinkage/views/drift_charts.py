@@ -13,19 +13,21 @@ REACH = 3.0  # the sweep is drawn to this many times the last β at which anythi
 
 def history_chart(units: Sequence[UnitHistory]) -> Chart:
     """Of the first few units."""
+    has_clock = all(each.has_clock for each in units)
     return Chart(
         title="Over time",
-        x_label="date",
+        x_label="date" if has_clock else "calibration",
         y_label="% from the cluster's curve",
         traces=tuple(trace for each in units[:MOST_DRAWN] for trace in _history(each)),
-        x_scale="date",
+        x_scale="date" if has_clock else "linear",
     )
 
 
 def _history(each: UnitHistory) -> Iterator[Trace]:
     yield Trace(name=each.unit, style="points", x=each.days, y=_percents(each.values))
     for segment in each.drift.segments:
-        yield Trace(name=each.unit, style="line", x=segment.days, y=_percents(segment.values))
+        ends = each.days[segment.start], each.days[segment.stop - 1]
+        yield Trace(name=each.unit, style="line", x=ends, y=_percents(segment.values))
 
 
 def _percents(values: Sequence[float]) -> tuple[float, ...]:

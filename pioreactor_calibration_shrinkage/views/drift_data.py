@@ -6,11 +6,14 @@ from typing import Any
 
 from ..analysis.drift import PoolDrift, UnitHistory
 from ..analysis.readings import SECONDS_PER_DAY
+from ..calibrations.csv_format import UNDATED
 from ..stats.drift import Change
 
 
-def date_of(day: float) -> str:
-    return datetime.fromtimestamp(round(day * SECONDS_PER_DAY), UTC).date().isoformat()
+def date_of(day: float) -> str | None:
+    """None for a calibration from a CSV without dates."""
+    date = datetime.fromtimestamp(round(day * SECONDS_PER_DAY), UTC).date()
+    return None if date == UNDATED.date() else date.isoformat()
 
 
 def drift_data(found: PoolDrift) -> dict[str, Any]:
@@ -38,7 +41,7 @@ def _unit_data(each: UnitHistory) -> dict[str, Any]:
         "changes": [_change_data(each, change) for change in drift.changes],
         "doubtful": [_change_data(each, change) for change in drift.doubtful],
         "botched": [each.calibrations[index].name for index in drift.botched],
-        "wear_percent_per_month": drift.wear.percent_per_month if drift.wear and drift.wear.real else None,
+        "wear_percent_per_month": each.wear_percent_per_month,
         "due": each.outlook.due if each.outlook else None,
         "linear_range": each.linear,
         "fault": each.fault,

@@ -59,7 +59,7 @@ def _verdict(found: Validation) -> str:
 
 
 def _gain(found: Validation) -> str:
-    result, topic = found.standards and found.standards.contest, "on held-out standards"
+    result, topic = found.standards.contest if found.standards else None, "on held-out standards"
     if history_decides(result, found.history):
         result, topic = found.history, "in predicting a unit's next calibration"
     if not result:

@@ -8,6 +8,7 @@ from pathlib import Path
 import fitted
 import numpy as np
 import pytest
+import rig
 import simulated
 from click.testing import CliRunner
 from msgspec.structs import replace
@@ -137,6 +138,23 @@ def test_drift_looks_past_an_older_active_calibration():
         assert [each.name for each in (*member.earlier, member.source)] == expected
 
 
+def test_without_dates_drift_finds_a_step_but_calls_no_unit_due(tmp_path):
+    cluster = stepped(simulated.pumps(np.random.default_rng(0), 4, visits=6), 1, 3, 1.3)
+    rows = [
+        f"u{unit},{visit + 1},{x},{y}"
+        for unit, history in enumerate(cluster.histories)
+        for visit, points in enumerate(history)
+        for x, y in zip(*points, strict=True)
+    ]
+    (path := tmp_path / "runs.csv").write_text("\n".join(["unit,run,x,y", *rows]))
+    arguments = "drift", "--device", "media_pump", "--from", path
+    unit = json.loads(run(*arguments, "--json").stdout)["devices"]["media_pump"]["units"]["u1"]
+    assert [(each["calibration"], each["by"]) for each in unit["changes"]] == [
+        (unit["calibrations"][3], None)
+    ]
+    assert unit["due"] is None and "2000-01" not in run(*arguments).stdout
+
+
 def test_drift_works_on_a_single_unit(tmp_path):
     cluster = stepped(simulated.pumps(np.random.default_rng(1), 1, visits=10), 0, 6, 1.25)
     assert [
@@ -174,6 +192,17 @@ def test_drift_tells_a_change_on_all_units_from_one_on_one(tmp_path):
 def test_bad_options_are_refused(arguments, status, remedy, tmp_path):
     result = run(*arguments, "--from", folder_of(simulated.pumps(np.random.default_rng(0), 2), tmp_path))
     assert result.exit_code == status and remedy in " ".join(result.stderr.split())
+
+
+@pytest.mark.parametrize("command", NAMES)
+def test_on_the_cluster_each_reads_past_a_dead_worker_and_changes_nothing(command, cluster):
+    cluster.enlist(*cluster.workers, "dead")
+    for unit, history in zip(cluster.workers, simulated.od(np.random.default_rng(0)).histories, strict=False):
+        cluster.add(unit, "od90", rig.document("od90", "own", *(each.tolist() for each in history[0])))
+    before, result = cluster.contents(), cluster.shrinkage(command, "--json")
+    assert (result.returncode, cluster.contents()) == (3, before), result.stderr
+    found = json.loads(result.stdout)
+    assert list(found["devices"]["od90"]["units"]) == list(cluster.workers) and "dead" in found["unreachable"]
 
 
 def test_importing_the_commands_loads_no_numpy():
