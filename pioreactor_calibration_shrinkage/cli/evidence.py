@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable, Sequence
-from datetime import UTC, datetime
 from typing import TYPE_CHECKING
 
 import click
@@ -76,7 +75,7 @@ def drift(inputs: Inputs, beta: float | None) -> None:
 
     It follows all of each unit's like calibrations, for OD too, unless you give --no-history.
     """
-    from .loading import devices_for, fetch, open_source, options_for, selection_for
+    from .loading import devices_for, drift_for, fetch, open_source, selection_for
 
     refuse_if(beta is not None and not 0 <= beta < math.inf, "--beta must be a number of 0 or more.")
     refuse_if(
@@ -89,14 +88,9 @@ def drift(inputs: Inputs, beta: float | None) -> None:
     if inputs.use:
         selection_for(inputs, source, inventory, devices)  # it refuses a name that is not there
 
-    from ..analysis.drift import analyse_drift
-    from ..analysis.histories import select_histories
     from ..views.drift import drift_sections
 
-    selection = select_histories(
-        inventory, devices, use=dict(inputs.use), history=inputs.history is not False
-    )
-    analysis = analyse_drift(selection, options_for(inputs).settings, datetime.now(UTC), beta)
+    analysis = drift_for(inputs, inventory, devices, beta)
     _show(drift_sections(analysis), analysis.left_alone, inventory, inputs)
 
 
@@ -119,10 +113,22 @@ def _show(
     from .loading import require_pools
 
     require_pools(sections, left_alone)
+    if inputs.report:
+        from .reporting import save_page, sections_page
+
+        save_page(sections_page(sections, left_alone, inventory, inputs, _this_command()), inputs.report)
     console.show(sections, as_json=inputs.as_json, unreachable=inventory.unreachable, left_alone=left_alone)
     if left_alone and not inputs.as_json:
         console.say("", *describe_left_alone(left_alone))
     raise click.exceptions.Exit(console.exit_status((), some_unreachable=bool(inventory.unreachable)))
+
+
+def _this_command() -> list[str]:
+    """Its name, and the options that only it has."""
+    context = click.get_current_context()
+    own = {name: value for name, value in context.params.items() if name not in Inputs.__struct_fields__}
+    options = [f"--{name}={value}" for name, value in own.items() if value is not None]
+    return [str(context.command.name), *options]
 
 
 COMMANDS = (validate, sensitivity, drift, vials)

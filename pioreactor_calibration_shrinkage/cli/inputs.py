@@ -12,6 +12,7 @@ from ..calibrations.names import printable
 from ..calibrations.settings import check_given
 from . import values
 from .console import json_option
+from .report_file import report_path
 from .values import NamedPoint, as_type, refuse_if
 
 Command = Callable[..., Any]
@@ -35,6 +36,7 @@ class Inputs(Struct, frozen=True, kw_only=True):
     keep: tuple[NamedPoint, ...] = ()
     drop: tuple[NamedPoint, ...] = ()
     as_json: bool = False
+    report: Path | None = None
 
 
 def _setting(text: str) -> tuple[str, str]:
@@ -88,6 +90,7 @@ _FIT_OPTIONS = (
     _repeatable("--keep", metavar="UNIT=X", parse=values.point, help="Keep a point that looks like a slip."),
     _repeatable("--drop", metavar="UNIT=X[:Y]", parse=values.point, help="Leave a point out."),
     json_option,
+    _option("--report", metavar="FILE", parse=report_path, help="Also write an HTML page with the charts."),
 )
 _FILE_OPTIONS = (
     click.option(

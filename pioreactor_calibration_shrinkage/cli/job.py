@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 
 
 class Proposal(Struct, frozen=True, kw_only=True):
+    job: "Job"  # with the wizard's answers
     analysis: "Analysis"
     plan: Plan
     sections: tuple["Section", ...]
@@ -56,7 +57,7 @@ class Job(Struct, frozen=True, kw_only=True):
         taken = self.inventory.taken | (taken_in(self.out) if self.out else frozenset())
         plan = make_plan(analysis.drafts, replace(self.inventory, taken=taken), label=self.label)
         sections = preview(analysis, self.inventory, plan)
-        return Proposal(analysis=analysis, plan=plan, sections=sections, notes=selection.notes)
+        return Proposal(job=self, analysis=analysis, plan=plan, sections=sections, notes=selection.notes)
 
     def show(self, proposal: Proposal) -> None:
         """On stderr where stdout is kept for the JSON."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from concurrent.futures import wait
+from datetime import UTC, datetime
 from importlib import import_module
 from typing import TYPE_CHECKING
 
@@ -18,6 +19,7 @@ from . import console
 from .inputs import Inputs
 
 if TYPE_CHECKING:
+    from ..analysis.drift import DriftAnalysis
     from ..analysis.results import Options
 
 _HEAVY_MODULES = ("..analysis.analyse", "..views.preview", "..views.terminal")
@@ -110,6 +112,17 @@ def options_for(inputs: Inputs) -> "Options":
         keep=tuple(Point(*point) for point in inputs.keep),
         drop=tuple(Point(*point) for point in inputs.drop),
     )
+
+
+def drift_for(
+    inputs: Inputs, inventory: Inventory, devices: Sequence[str], beta: float | None = None
+) -> "DriftAnalysis":
+    from ..analysis.drift import analyse_drift
+    from ..analysis.histories import select_histories
+
+    history = inputs.history is not False
+    selection = select_histories(inventory, devices, use=dict(inputs.use), history=history)
+    return analyse_drift(selection, options_for(inputs).settings, datetime.now(UTC), beta)
 
 
 def require_pools(pools: Sequence[object], left_alone: Sequence[LeftAlone]) -> None:

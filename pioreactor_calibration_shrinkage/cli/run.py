@@ -65,6 +65,15 @@ def start(source: Source, inputs: Inputs, saving: Saving) -> Job:
 
 def settle(job: Job, saving: Saving, where: str) -> tuple[Proposal, bool]:
     """The proposal that was previewed, and whether to go on with it."""
+    proposal, is_confirmed = _preview(job, saving, where)
+    if job.inputs.report:  # before any saving, so that a failure here changes nothing
+        from .reporting import proposal_page, save_page
+
+        save_page(proposal_page(proposal), job.inputs.report)
+    return proposal, is_confirmed
+
+
+def _preview(job: Job, saving: Saving, where: str) -> tuple[Proposal, bool]:
     if saving.asks:
         from .wizard import run_wizard
 

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from ..calibrations.pools import LeftAlone
+from ..calibrations.record import Inventory
 from .quantities import listed
 
 
@@ -18,3 +19,10 @@ def describe_left_alone(left_alone: Sequence[LeftAlone]) -> list[str]:
         else f"{listed(names)} are left alone for {device}. For each: {reason}"
         for (device, reason), names in units.items()
     ]
+
+
+def remarks(
+    inventory: Inventory, left_alone: Sequence[LeftAlone] = (), notes: Sequence[str] = ()
+) -> tuple[str, ...]:
+    """All that is missing from the results and why, for a reader who has no terminal."""
+    return (*inventory.unreachable.values(), *inventory.notes, *notes, *describe_left_alone(left_alone))

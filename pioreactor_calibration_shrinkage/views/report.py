@@ -1,0 +1,120 @@
+"""The report: the preview and the evidence on each pool, with the verdicts first."""
+
+from collections.abc import Callable, Iterator, Sequence
+
+import numpy as np
+from msgspec.structs import replace
+
+from ..analysis.drift import DriftAnalysis
+from ..analysis.results import Analysis, Options, PoolResult
+from ..calibrations.record import Inventory
+from .blocks import Chart, Section, Table, Text
+from .comparison import compare
+from .drift import drift_sections
+from .html_page import Content, Page, Part, Quotation, Verdict
+from .preview_notes import notes
+from .quantities import axes_of
+from .report_charts import changes_chart, history_panels, raw_curves, scaled_curves, scales_chart, unit_panels
+from .report_methods import methods
+from .sensitivity import sensitivity_sections
+from .validation import validation_sections
+
+NOT_CHECKED = "Some checks could not be made on these calibrations, and are missing below."
+
+
+def full_report(
+    analysis: Analysis, previews: Sequence[Section], inventory: Inventory, drift: DriftAnalysis
+) -> Page:
+    """`previews` has one section for each of the analysis's pools."""
+    parts: list[Part] = []
+    verdicts, paragraphs = [], []
+    for result, preview in zip(analysis.pools, previews, strict=True):
+        alone = replace(analysis, pools=(result,))
+        validation = _if_possible(validation_sections, alone)
+        sensitivity = _if_possible(sensitivity_sections, alone)
+        with np.errstate(all="ignore"):
+            parts += _preview_parts(result, preview, inventory, analysis.options)
+        checks = [*map(_part, validation), *map(_part, sensitivity), *_drift_parts(drift, result, analysis)]
+        parts += checks
+        verdicts.append(_verdict(preview, checks, is_checked=bool(validation and sensitivity)))
+        paragraphs.append(Quotation(methods(result, analysis.options.settings, folds=_folds(validation))))
+    parts.append(Part(heading="Methods", lead="To paste into a paper.", contents=tuple(paragraphs)))
+    return Page(verdicts=tuple(verdicts), parts=tuple(parts), units=inventory.units)
+
+
+def sections_report(sections: Sequence[Section], inventory: Inventory) -> Page:
+    """For a command that answers one question."""
+    return Page(
+        verdicts=tuple(Verdict(subject=each.heading, sentence=each.verdict) for each in sections),
+        parts=tuple(replace(_part(each), lead="") for each in sections),
+        units=inventory.units,
+    )
+
+
+def with_commands(page: Page, commands: Sequence[str]) -> Page:
+    part = Part(
+        heading="To reproduce this",
+        lead="With the same calibrations in place, this gives the same figures and saves no calibration.",
+        contents=tuple(Quotation(command, is_command=True) for command in commands),
+    )
+    return replace(page, parts=(*page.parts, part))
+
+
+def _if_possible(check: Callable[[Analysis], Sequence[Section]], analysis: Analysis) -> Sequence[Section]:
+    try:
+        with np.errstate(all="ignore"):
+            return check(analysis)
+    except (ValueError, ArithmeticError):  # numpy's own are among these. The curves stand without the checks
+        return ()
+
+
+def _verdict(preview: Section, checks: Sequence[Part], *, is_checked: bool) -> Verdict:
+    warnings = [each.text for each in preview.blocks if isinstance(each, Text) and each.tone == "warning"]
+    return Verdict(
+        subject=preview.heading,
+        sentence=preview.verdict,
+        details=tuple(check.lead for check in checks),
+        warnings=tuple(warnings if is_checked else [*warnings, NOT_CHECKED]),
+    )
+
+
+def _preview_parts(
+    result: PoolResult, preview: Section, inventory: Inventory, options: Options
+) -> Iterator[Part]:
+    axes, comparisons = axes_of(result.pool), compare(result, inventory)
+    yield Part(
+        heading=f"{preview.heading}: what do the units have in common?",
+        lead="The closer the curves lie once they are divided by their scales, the more the units share.",
+        contents=(raw_curves(comparisons, axes), scaled_curves(comparisons, axes)),
+    )
+    tables = [each for each in preview.blocks if isinstance(each, Table)]
+    charts = changes_chart(comparisons, axes), scales_chart(comparisons)
+    yield Part(
+        heading=f"{preview.heading}: what would change?",
+        contents=(*charts, *tables, *notes(result, comparisons, options)),
+    )
+    yield Part(heading=f"{preview.heading}: unit by unit", contents=(unit_panels(comparisons, axes),))
+
+
+def _part(section: Section) -> Part:
+    return Part(heading=section.heading, lead=section.verdict, contents=section.blocks)
+
+
+def _drift_parts(drift: DriftAnalysis, result: PoolResult, analysis: Analysis) -> Iterator[Part]:
+    """Drift forms its own pools, so all of a device's follow its last fitted one."""
+    device = result.pool.device
+    if result is not [each for each in analysis.pools if each.pool.device == device][-1]:
+        return
+    own = replace(drift, pools=tuple(each for each in drift.pools if each.pool.device == device))
+    for found, section in zip(own.pools, drift_sections(own), strict=True):
+        contents: list[Content] = [
+            history_panels(found) if isinstance(each, Chart) and each.x_scale == "date" else each
+            for each in section.blocks
+        ]
+        if not found.drift.sweep and any(len(each.days) > 1 for each in found.units):
+            contents.insert(0, history_panels(found))
+        yield replace(_part(section), contents=tuple(contents))
+
+
+def _folds(validation: Sequence[Section]) -> int | None:
+    return next((each.data["folds"] for each in validation if each.data["leave_one_reactor_out"]), None)

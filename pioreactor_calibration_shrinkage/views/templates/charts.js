@@ -1,0 +1,155 @@
+// Draws each figure from the JSON inside it, with Observable Plot. html_charts.py makes that JSON.
+"use strict";
+
+const MS_PER_DAY = 86400000;
+const SLICE_MS = 40; // of drawing at a time, so that a page with hundreds of panels still scrolls
+const LARGE = { aspect: 0.6, fontSize: 12, left: 58, bottom: 42, radius: 3.5, tickSpacing: 80, yTicks: 6 };
+const SMALL = { aspect: 0.72, fontSize: 11, left: 48, bottom: 34, radius: 2.5, tickSpacing: 60, yTicks: 3 };
+const LEAST_HEIGHT = 140;
+const MUTED = "#58626c";
+
+const shortNumber = d3.format(".4~g");
+const tickNumber = d3.format(".6~g");
+
+function placeOn(figure, x) {
+  return figure.xScale === "date" ? new Date(x * MS_PER_DAY) : x;
+}
+
+function pointsOf(figure, trace) {
+  return trace.x
+    .map((x, index) => ({ x: placeOn(figure, x), y: trace.y[index], upper: trace.upper[index], trace }))
+    .filter((point) => point.x !== null && point.y !== null && (figure.xScale !== "log" || point.x > 0));
+}
+
+function traceMark(trace, points, size) {
+  const at = { x: "x", y: "y" };
+  const colour = trace.colour;
+  const opacity = trace.isFaint ? 0.55 : 1;
+  switch (trace.style) {
+    case "band":
+      return Plot.areaY(points, { x: "x", y1: "y", y2: "upper", fill: colour, fillOpacity: 0.4 });
+    case "points":
+      return Plot.dot(points, { ...at, r: size.radius, fill: colour, fillOpacity: opacity });
+    case "suspect":
+      return Plot.dot(points, { ...at, r: size.radius + 2, symbol: "times", stroke: colour, strokeWidth: 2 });
+    default:
+      return Plot.line(points, {
+        ...at,
+        stroke: colour,
+        strokeOpacity: opacity,
+        strokeWidth: trace.isFaint ? 1 : 1.7,
+        strokeDasharray: trace.style === "dashed" ? "4 4" : null,
+      });
+  }
+}
+
+// A stretch is labelled inside the frame and a place above it, so that the two labels never collide.
+function spanMarks(figure, span) {
+  const [start, end] = [span.start, span.end].map((x) => placeOn(figure, x));
+  const label = { x: start, text: "label", frameAnchor: "top", fill: MUTED };
+  if (span.start === span.end) {
+    return [Plot.ruleX([start], { stroke: MUTED, strokeDasharray: "2 3" }), Plot.text([span], { ...label, dy: -13 })];
+  }
+  return [
+    Plot.rectX([span], { x1: start, x2: end, fill: MUTED, fillOpacity: 0.1 }),
+    Plot.text([span], { ...label, textAnchor: "start", dx: 5, dy: 5 }),
+  ];
+}
+
+function hoverText(figure, point) {
+  const x = figure.xScale === "date" ? point.x.toISOString().slice(0, 10) : shortNumber(point.x);
+  return `${point.trace.label}\n${figure.xLabel}: ${x}\n${figure.yLabel}: ${shortNumber(point.y)}`;
+}
+
+function hoverMark(figure, points) {
+  const shown = points.filter((point) => point.trace.style !== "band");
+  // Where a reading lies on a curve, the first of the two is shown.
+  const readingsFirst = d3.sort(shown, (point) => !["points", "suspect"].includes(point.trace.style));
+  return Plot.tip(readingsFirst, Plot.pointer({ x: "x", y: "y", title: (point) => hoverText(figure, point) }));
+}
+
+function xTicks(figure, room) {
+  const [low, high] = figure.xDomain;
+  if (figure.xScale === "log") {
+    const decades = d3.range(Math.ceil(Math.log10(low)), Math.floor(Math.log10(high)) + 1);
+    const stride = Math.ceil(decades.length / room);
+    return decades.length < 2 ? room : decades.filter((_, index) => index % stride === 0).map((power) => 10 ** power);
+  }
+  const areCounts = figure.charts.every((chart) => chart.traces.every((trace) => trace.x.every(Number.isInteger)));
+  return areCounts ? Math.min(room, Math.max(1, high - low)) : room;
+}
+
+function xAxis(figure, size, width) {
+  const isDate = figure.xScale === "date";
+  const room = Math.max(2, Math.round((width - size.left) / size.tickSpacing));
+  return {
+    type: isDate ? "utc" : figure.xScale,
+    domain: figure.xDomain.map((x) => placeOn(figure, x)),
+    label: figure.xLabel,
+    labelAnchor: "center",
+    labelArrow: "none",
+    ticks: xTicks(figure, room),
+    tickFormat: isDate ? undefined : tickNumber,
+    inset: 6,
+  };
+}
+
+function draw({ holder, figure, chart, size, width }) {
+  const points = chart.traces.map((trace) => pointsOf(figure, trace));
+  const dateLine = figure.xScale === "date" ? size.fontSize : 0; // its ticks take a second line, for the year
+  const plot = Plot.plot({
+    width,
+    height: Math.max(LEAST_HEIGHT, Math.round(width * size.aspect)) + dateLine,
+    marginLeft: size.left,
+    marginBottom: size.bottom + dateLine,
+    marginTop: figure.charts.some((each) => each.spans.length) ? 18 : 8,
+    marginRight: 10,
+    style: { fontSize: `${size.fontSize}px` },
+    ariaLabel: `${chart.title}: ${figure.yLabel} against ${figure.xLabel}`,
+    x: xAxis(figure, size, width),
+    y: {
+      domain: figure.yDomain,
+      label: figure.yLabel,
+      labelAnchor: "center",
+      labelArrow: "none",
+      tickFormat: tickNumber,
+      ticks: size.yTicks,
+      grid: true,
+      nice: size === LARGE,
+      inset: 6,
+    },
+    marks: [
+      Plot.frame({ anchor: "bottom", stroke: MUTED }),
+      chart.spans.map((span) => spanMarks(figure, span)),
+      chart.traces.map((trace, index) => traceMark(trace, points[index], size)),
+      hoverMark(figure, points.flat()),
+    ],
+  });
+  holder.replaceChildren(plot);
+}
+
+const charts = [...document.querySelectorAll("figure")].flatMap((element) => {
+  const figure = JSON.parse(element.querySelector("script").textContent);
+  const size = element.classList.contains("small") ? SMALL : LARGE;
+  const holders = [...element.querySelectorAll(".chart")];
+  return holders.map((holder, index) => ({ holder, figure, chart: figure.charts[index], size, width: 0 }));
+});
+let waiting = [];
+
+function drawWaiting(forMs) {
+  const deadline = performance.now() + forMs;
+  while (waiting.length && performance.now() < deadline) draw(waiting.shift());
+  if (waiting.length) setTimeout(drawWaiting, 0, SLICE_MS);
+}
+
+// Charts are drawn at their real width, so that their text is as large on a phone as on a desk.
+function fitToWidths() {
+  const changed = charts.filter((each) => each.holder.clientWidth !== each.width);
+  for (const each of changed) each.width = each.holder.clientWidth;
+  waiting = [...new Set([...waiting, ...changed])];
+  drawWaiting(SLICE_MS);
+}
+
+addEventListener("resize", fitToWidths);
+addEventListener("beforeprint", () => drawWaiting(Infinity));
+fitToWidths();

@@ -1,0 +1,82 @@
+"""Headless Chromium, and simulated calibrations of any number of units to show in it."""
+
+import contextlib
+import shutil
+from datetime import UTC, datetime, timedelta
+from importlib.util import find_spec
+from urllib.parse import urlsplit
+
+import numpy as np
+import pytest
+import rig
+import yaml
+
+QUIET = ("--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic")
+TIMEOUT_MS = 120_000
+
+
+@contextlib.contextmanager
+def chromium():
+    program = shutil.which("chromium") or shutil.which("chromium-browser")
+    if not program or not find_spec("playwright"):
+        pytest.skip("needs Chromium on the PATH, and playwright; `.ci/run` installs both")
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program, args=QUIET)
+
+
+class Tab:
+    """A page that notes its requests and script errors, and reaches nothing beyond loopback."""
+
+    def __init__(self, browser):
+        self.page = browser.new_page(viewport={"width": 1200, "height": 900})
+        self.requests, self.errors = [], []
+        self.page.set_default_timeout(TIMEOUT_MS)
+        self.page.on("request", lambda request: self.requests.append(request.url))
+        self.page.on("pageerror", self.errors.append)
+        self.page.on("console", lambda line: line.type == "error" and self.errors.append(line.text))
+        self.page.route(_is_outside, lambda route: route.abort())
+
+    def open_report(self, address):
+        """Its text, once every chart is drawn."""
+        self.page.goto(address)
+        self.page.wait_for_selector(".chart svg")
+        self.page.wait_for_selector(".chart:empty", state="detached")
+        return self.page.inner_text("body")
+
+
+def _is_outside(address):
+    host = urlsplit(address).hostname
+    return bool(host) and not host.startswith("127.")
+
+
+def simulated(units):
+    """(unit, device, document), oldest first: an OD curve each, and six of a pump. The first pump steps."""
+    random, start = np.random.default_rng(1), datetime(2026, 1, 5, tzinfo=UTC)
+    standards, durations = np.array([1.6, 1.2, 0.8, 0.4, 0.2, 0]), np.repeat([1.0, 1.2, 1.4], 3)
+    for unit in units:
+        gain, rate = random.lognormal(0, 0.12, 2)
+        true = standards * random.lognormal(0, 0.02, standards.size)
+        yield (
+            unit,
+            "od90",
+            rig.document("od90", "own", standards, 0.02 + 0.3 * gain * true / (1 + 0.2 * true)),
+        )
+        for month in range(6):
+            level = rate * random.lognormal(0, 0.01) * (0.7 if unit == units[0] and month > 2 else 1)
+            volumes = level * durations + random.normal(0, 0.01, durations.size)
+            made = start + timedelta(days=30 * month)
+            yield (
+                unit,
+                "media_pump",
+                rig.document("media_pump", f"m{month}", durations, volumes, created_at=made),
+            )
+
+
+def write_simulated(folder, count):
+    for unit, device, document in simulated([f"unit{number + 1:02}" for number in range(count)]):
+        path = folder / unit / device / f"{document['calibration_name']}.yaml"
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(yaml.safe_dump(document | {"calibrated_on_pioreactor_unit": unit}))
+    return folder
