@@ -8,6 +8,7 @@ from ..calibrations.devices import rules_for
 from ..calibrations.names import printable
 from ..rollout.history import Run
 from ..rollout.outcomes import Outcome
+from .quantities import counted
 
 _TALLY_WORDS = {
     "not_activated": "saved but not activated",
@@ -46,6 +47,12 @@ def describe_history(runs: Sequence[Run]) -> list[str]:
             states = [file.state for file in run.files if file.device == device]
             lines.append(printable(f"  {device}: {_tally(states)}"))
     return lines
+
+
+def describe_run(run: Run) -> str:
+    """One line, to pick it by."""
+    name = run.run if run.label in ("", run.run) else f"{run.run} ({run.label})"
+    return printable(f"{name}, {_moment(run)}: {counted(len(run.files), 'calibration')}, {_state(run)}")
 
 
 def outcomes_by_device(outcomes: Sequence[Outcome]) -> dict[str, list[dict[str, str]]]:

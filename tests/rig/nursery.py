@@ -51,9 +51,29 @@ def require_private_paths(unit):
         raise RigError(advice)
 
 
+def with_frontend(app):
+    """Serve the host's frontend beside its API, which on a real leader is lighttpd's job."""
+    from werkzeug.utils import send_from_directory
+
+    folder = Path(importlib.import_module("pioreactor.web").__file__).with_name("static")
+
+    def routed(environ, start_response):
+        path = environ["PATH_INFO"]
+        if path.startswith(("/api/", "/unit_api/", "/mcp")):
+            return app(environ, start_response)
+        name = path.removeprefix("/static/")
+        name = name if name != path and (folder / name).is_file() else "index.html"
+        return send_from_directory(folder, name, environ)(environ, start_response)
+
+    return routed
+
+
 def serve_web(state, unit):
     importlib.import_module("pioreactor.web.tasks")  # first, as under lighttpd
     app = importlib.import_module("pioreactor.web.app").create_app()
+
+    if unit.name == LEADER:
+        app = with_frontend(app)
 
     def delayed(environ, start_response):
         if unit.name != LEADER:
