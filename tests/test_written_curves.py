@@ -146,5 +146,5 @@ def test_dropped_and_added_points_are_in_the_provenance():
 
 def test_a_point_that_is_not_there_cannot_be_dropped():
     inventory = simulated.od(np.random.default_rng(0)).inventory()
-    with pytest.raises(ShrinkageError, match="unit01 has no such point at 77. It has points at 0, "):
+    with pytest.raises(ShrinkageError, match=r"unit01 has no such point at 77\. It has points at 0, "):
         analysed(inventory, Options(drop=(Point("unit01", 77.0),)))

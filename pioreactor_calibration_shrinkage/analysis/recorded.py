@@ -2,6 +2,7 @@
 
 from math import inf
 
+import numpy as np
 from msgspec import Struct
 
 from ..stats.curve import FittedCurve
@@ -22,8 +23,9 @@ def recorded_points(points: list[Pair], curve: FittedCurve, form: Form) -> Recor
         return Recorded(tuple(points), (), ())
     clamped, near = form == "blanked", 1e-9 * float(curve.x[-1] - curve.x[0])
     # Between those two points, a signal with no solution goes to the nearer, so neither may lie far out.
-    middle, rise = (curve.y[0] + curve.y[-1]) / 2, abs(curve.y[-1] - curve.y[0])
-    kept = [(x, y) for x, y in points if not (clamped and abs(y - middle) > rise)]
+    furthest = abs(curve.y[-1] - curve.y[0]) / 2
+    expected = curve.y_at(np.array([x for x, _ in points])).tolist()
+    kept = [p for p, y in zip(points, expected, strict=True) if not (clamped and abs(p[1] - y) > furthest)]
     added: list[Pair] = []
     # Clearing the way for the top may take the point that held the bottom.
     for end, outwards in ((0, -curve.sign), (-1, curve.sign), (0, -curve.sign)):

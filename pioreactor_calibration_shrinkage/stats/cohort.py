@@ -9,16 +9,17 @@ from .basis import Basis, Warp
 from .blunders import Blunder, cells_of, judge, revise_doubts
 from .forms import CUBIC_SD, FLEXIBLE, PLAIN, STIFF_SD, UNBENT, UNPENALISED, Forms
 from .frame import Frame, far_slips, frame_for
-from .model import STANDARDS, sources_for
+from .model import NOISE, PRIOR_LOG_VARIANCE, STANDARDS, sources_for
 from .problem import Form, Settings, Unfittable
 from .smoothness import averaged_over_forms, best_form
-from .solver import Solution, first_guess, solve
+from .solver import Solution, first_guess, solve, with_scale_penalty
 from .standards import OffStandard, off_standard, shared_standards
 from .table import Table
 
 MOST_SCREENINGS = 5
 SWEEPS_PER_SCREENING = 2
 MOST_OFF_STANDARDS = 2
+PLAUSIBLE_NOISE = 4**2 * np.exp(PRIOR_LOG_VARIANCE[NOISE])
 
 
 class Cohort(Struct, frozen=True, kw_only=True):
@@ -54,6 +55,8 @@ def fit_cohort(raw: Table, trusted: Mask, form: Form, settings: Settings) -> Coh
         offered = offered.without((offered.x == off.x) & ~trusted)
     if forms and settings.model == "auto":
         solution = averaged_over_forms(table, solution, forms)
+    elif settings.model == "scale" and settings.lambda_a is not None:
+        solution = with_scale_penalty(table, solution, settings.lambda_a)
     blunders += [Blunder("decimal", row, (column,), 0.1) for row, column in np.argwhere(far).tolist()]
     return Cohort(
         frame=frame,
@@ -87,8 +90,7 @@ def _start(table: Table, frame: Frame, form: Form, settings: Settings) -> Soluti
         basis = replace(basis, prior_sd=np.full(settings.degree + 1, UNPENALISED))
     elif settings.model == "auto":
         basis = replace(basis, warp=Warp("log", 2), prior_sd=STIFF_SD)
-    lambda_a = settings.lambda_a if settings.model == "scale" else None
-    return solve(table, first_guess(table, basis, sources, lambda_a), most=SWEEPS_PER_SCREENING)
+    return solve(table, first_guess(table, basis, sources), most=SWEEPS_PER_SCREENING)
 
 
 def _screen(table: Table, trusted: Mask, solution: Solution, forms: Forms | None) -> tuple[Solution, Mask]:
@@ -105,5 +107,14 @@ def _screen(table: Table, trusted: Mask, solution: Solution, forms: Forms | None
 
 
 def _converge(table: Table, solution: Solution, forms: Forms | None) -> Solution:
+    if forms is None:
+        return solve(table, solution)
     solution = solve(table, solution, most=SWEEPS_PER_SCREENING)
-    return solve(table, *best_form(table, solution, forms)) if forms else solve(table, solution)
+    if (solution.variances[NOISE] > PLAUSIBLE_NOISE).any():
+        # It may be a stiff curve's misfit, under which no better curve would ever look worth its cost.
+        variances = solution.variances.copy()
+        variances[NOISE] = np.minimum(variances[NOISE], PLAUSIBLE_NOISE / 4)
+        solution = solve(
+            table, *best_form(table, replace(solution, variances=variances), forms), 2 * SWEEPS_PER_SCREENING
+        )
+    return solve(table, *best_form(table, solution, forms))

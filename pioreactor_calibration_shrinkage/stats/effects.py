@@ -8,14 +8,14 @@ import numpy as np
 from msgspec import Struct
 
 from .arrays import Array, Indices, Mask
-from .model import NOISE, SCALE_TERMS, SOURCE_OF_TERM, Profile, noise_terms, unit_terms
+from .model import NOISE, SCALE_TERMS, SOURCE_OF_TERM, Profile, noise_terms, term_count, unit_terms
 from .table import Table
 
 # Units are not equally well behaved. Each has its own multiple of the cluster's noise variance and of its
 # variance in shape, drawn towards 1 as if by this many readings. That makes both heavy-tailed.
 NOISE_PRIOR_WEIGHT = 6.0
 SHAPE_PRIOR_WEIGHT = 25.0
-IS_SHAPE = np.arange(SOURCE_OF_TERM.size) >= SCALE_TERMS.stop
+SHAPE_TERMS = slice(SCALE_TERMS.stop, None)
 
 
 class RowState(Struct, frozen=True):
@@ -26,8 +26,8 @@ class RowState(Struct, frozen=True):
     oddness: Array
 
     @classmethod
-    def typical(cls, rows: int) -> "RowState":
-        return cls(np.zeros((rows, SOURCE_OF_TERM.size)), np.ones(rows), np.ones(rows))
+    def typical(cls, rows: int, variances: Array) -> "RowState":
+        return cls(np.zeros((rows, term_count(variances))), np.ones(rows), np.ones(rows))
 
     @property
     def gain(self) -> Array:
@@ -60,9 +60,9 @@ class Rows(Struct, frozen=True):
 
     def next_state(self, standard_effects: Array, residuals: Array, freedom: Array) -> RowState:
         """`freedom` is each row's residual degrees of freedom."""
-        shape_freedom = (1 - np.diagonal(self.covariance, axis1=1, axis2=2))[:, IS_SHAPE].sum(axis=1)
+        shape_freedom = (1 - np.diagonal(self.covariance, axis1=1, axis2=2))[:, SHAPE_TERMS].sum(axis=1)
         noise_sum = self.state.noisiness * (residuals**2).sum(axis=1)
-        shape_sum = self.state.oddness * (standard_effects[:, IS_SHAPE] ** 2).sum(axis=1)
+        shape_sum = self.state.oddness * (standard_effects[:, SHAPE_TERMS] ** 2).sum(axis=1)
         return RowState(
             standard_effects * self.term_sd,
             (NOISE_PRIOR_WEIGHT + noise_sum) / (NOISE_PRIOR_WEIGHT + freedom),
@@ -71,11 +71,12 @@ class Rows(Struct, frozen=True):
 
 
 def factor_rows(table: Table, shared: Profile, ends: Profile, variances: Array, state: RowState) -> Rows:
-    gain = state.gain
-    raw_terms = unit_terms(shared, ends, gain)
-    term_sd = np.sqrt(variances[SOURCE_OF_TERM] * np.where(IS_SHAPE, state.oddness[:, None], 1))
+    gain, count = state.gain, state.effects.shape[1]
+    raw_terms = unit_terms(shared, ends, gain, count)
+    term_sd = np.tile(np.sqrt(variances[SOURCE_OF_TERM[:count]]), (gain.size, 1))
+    term_sd[:, SHAPE_TERMS] *= np.sqrt(state.oddness[:, None])
     noise = noise_terms(shared, gain) * (variances[NOISE] * state.noisiness[:, None])[:, None, :]
     root_weight = np.sqrt(table.count / noise.sum(axis=2))
     terms = raw_terms * root_weight[..., None] * term_sd[:, None, :]
-    covariance = np.linalg.inv(np.eye(SOURCE_OF_TERM.size) + terms.swapaxes(1, 2) @ terms)
+    covariance = np.linalg.inv(np.eye(count) + terms.swapaxes(1, 2) @ terms)
     return Rows(state, raw_terms, term_sd, noise, root_weight, terms, covariance, terms @ covariance)

@@ -8,6 +8,7 @@ from .problem import Form, Unfittable
 from .table import Table
 
 TURNED_SHARE = 0.75  # of the calibrations that reach past a standard must peak by then, for all to stop there
+WIDEST_GAP = 1.1  # of the range: a standard further past the peak says little of it, and strains the curve
 FAR = 2.5  # times the usual top standard: a point out there may be a misplaced decimal
 
 
@@ -19,10 +20,7 @@ class Frame(Struct, frozen=True, kw_only=True):
     low: float  # this and the next two are scaled
     top: float  # the last standard that is of use
     high: float  # the last one in the fit: one past the turn tells where the peak is
-
-    @property
-    def turned(self) -> bool:
-        return self.high > self.top
+    turned: bool = False
 
     def scaled(self, table: Table) -> Table:
         """Cells outside the frame are left out."""
@@ -44,7 +42,8 @@ def frame_for(table: Table, form: Form) -> Frame:
     if not telling.x.size:
         raise Unfittable("no calibration has two different standards. Calibrate one unit fully first")
     sign = direction(telling)
-    top, high = _turn(Table(telling.x, sign * telling.y, telling.count), float(x.max()))
+    top, following = _turn(Table(telling.x, sign * telling.y, telling.count), float(x.max()))
+    high = following if following - top <= WIDEST_GAP * (top - x.min()) else top
     rises = telling.without(telling.x > top).spread(telling.y)
     if not rises.any():
         raise Unfittable("the signal is the same for every standard. Check the sensors and recalibrate")
@@ -55,6 +54,7 @@ def frame_for(table: Table, form: Form) -> Frame:
         low=float(x.min()) / x_unit,
         top=top / x_unit,
         high=high / x_unit,
+        turned=following > top,
     )
 
 

@@ -1,12 +1,15 @@
 """Calibrations that must not be pooled: shrinking would make a broken sensor look healthy."""
 
 import numpy as np
+from msgspec.structs import replace
 
 from .arrays import Array, Mask
 from .frame import direction
 from .group import Group
+from .model import SCALE
 from .posterior import posterior_of
 from .problem import Fault, Form
+from .solver import WIDEST_SCALE_VARIANCE
 from .table import Table
 
 STUCK = 0.02  # this and the next three are shares of the median unit's response
@@ -71,7 +74,11 @@ def _runs_backwards(table: Table, telling: Table) -> Mask:
 def _erratic(group: Group, offered: Table, scale: Array) -> Mask:
     cohort = group.cohort
     table = cohort.table
-    squares = (table.y - posterior_of(table, cohort.solution).at(table.x).mean) ** 2 * table.count
+    variances = cohort.solution.variances.copy()
+    variances[SCALE] = WIDEST_SCALE_VARIANCE  # what the user's λ_A holds back is no fault of the unit
+    squares = (
+        table.y - posterior_of(table, replace(cohort.solution, variances=variances)).at(table.x).mean
+    ) ** 2 * table.count
     freedom = np.maximum(table.sizes - 2, 1)
     relative = np.sqrt((squares / cohort.solution.typical_noise(table.x)).sum(axis=1) / freedom)
     scatter = np.sqrt(squares.sum(axis=1) / freedom)

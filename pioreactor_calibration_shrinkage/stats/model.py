@@ -14,15 +14,15 @@ from .problem import Form, Settings
 
 # Every source of variance, with the median of the prior on its standard deviation.
 PRIOR_MEDIANS = {
-    "scale": 0.04,  # of the whole signal
+    "scale": 0.06,  # of the whole signal
     "scale_above_blank": 0.08,
-    "scale_below_top": 0.005,  # sensors that differ at the blank and agree once saturated
+    "scale_below_top": 0.01,  # sensors that differ at the blank and agree once saturated
     "offset": 0.005,
-    "stretch": 0.017,  # of x: a longer light path
+    "stretch": 0.02,  # of x: a longer light path
     "shift": 0.003,  # of x: a stirrer that stalls later
     "smooth": 0.004,  # relative errors in x that change slowly along the curve
     "wavy": 0.0012,
-    "tilt": 0.006,  # of the signal, which unlike the two above does not vanish where the curve is flat
+    "tilt": 0.008,  # of the signal, which unlike the two above does not vanish where the curve is flat
     "noise_floor": 0.002,
     "noise_pipetting": 0.02,
     "noise_signal": 0.003,
@@ -83,11 +83,18 @@ class SharedCurve(Struct, frozen=True):
         return self.at(np.array([self.basis.low, self.basis.high]))
 
 
-def unit_terms(shared: Profile, ends: Profile, gain: Array) -> Array:
+def term_count(variances: Array) -> int:
+    """The core model carries the first term alone, which makes it several times quicker."""
+    return SOURCE_OF_TERM.size if variances[SOURCE_OF_TERM[1:]].any() else 1
+
+
+def unit_terms(shared: Profile, ends: Profile, gain: Array, count: int) -> Array:
     """The ways in which a unit may differ from the cluster: (rows, points, terms)."""
     blank, top = ends.value
-    terms = np.empty((gain.size, shared.value.shape[-1], SOURCE_OF_TERM.size))
+    terms = np.empty((gain.size, shared.value.shape[-1], count))
     terms[..., 0] = shared.value
+    if count == 1:
+        return terms
     terms[..., 1] = shared.value - blank
     terms[..., 2] = shared.value - top
     terms[..., 3] = np.hypot(1, OFFSET_PER_BASELINE * min(abs(blank), abs(top)))
@@ -111,5 +118,5 @@ def noise_terms(shared: Profile, gain: Array) -> Array:
 def response_to_shared(columns: Array, end_columns: Array, effects: Array) -> Array:
     """How each row's curve moves with the shared coefficients, given its scale: (rows, points, columns)."""
     scale = 1 + effects[:, SCALE_TERMS].sum(axis=1)
-    response: Array = scale[:, None, None] * columns - (effects[:, 1:3] @ end_columns)[:, None, :]
-    return response
+    pivoted = effects[:, 1 : SCALE_TERMS.stop]
+    return scale[:, None, None] * columns - (pivoted @ end_columns[: pivoted.shape[1]])[:, None, :]

@@ -10,7 +10,7 @@ from .arrays import Array, Mask
 from .model import NOISE, PRIOR_LOG_VARIANCE, SOURCE_OF_TERM, SOURCES, STANDARDS
 from .sweep import Sweep
 
-PRIOR_SD = 2.4  # of a log variance: each standard deviation may well be 3 times its prior median, or a third
+PRIOR_SD = 2.2  # of a log variance: each standard deviation may well be 3 times its prior median, or a third
 LONGEST_STEP = 2.5  # in a log variance
 SETTLED = 1e-3  # the gain in log likelihood that is left to be had
 LOG_VARIANCE_RANGE = (2 * np.log(1e-5), 2 * np.log(3.0))  # exact data would drive the noise to zero
@@ -23,18 +23,19 @@ def reml_slope(sweep: Sweep, first_standard: int) -> tuple[Array, Array, Array]:
     Half the difference of the first two is the slope of the restricted likelihood in the log variance.
     """
     rows, standards = sweep.rows, slice(first_standard, None)
+    to_source = TERM_TO_SOURCE[: sweep.effects.shape[1]]
     noise_share = rows.noise / rows.noise.sum(axis=2, keepdims=True)
-    shown = (sweep.effects**2).sum(axis=0) @ TERM_TO_SOURCE
+    shown = (sweep.effects**2).sum(axis=0) @ to_source
     shown[NOISE] = np.tensordot(sweep.residuals**2, noise_share, 2)
     shown[STANDARDS] = (sweep.coefficients[standards] ** 2).sum()
 
     lost_to_shared = ((rows.terms.swapaxes(1, 2) @ sweep.influence) ** 2).sum(axis=2)
     known = 1 - np.diagonal(rows.covariance, axis1=1, axis2=2) - lost_to_shared
-    expected = known.sum(axis=0) @ TERM_TO_SOURCE
+    expected = known.sum(axis=0) @ to_source
     expected[NOISE] = np.tensordot(sweep.freedom, noise_share, 2)
     expected[STANDARDS] = (1 - (sweep.root_covariance[standards] ** 2).sum(axis=1)).sum()
 
-    parts = (rows.terms * sweep.effects[:, None, :]) @ TERM_TO_SOURCE
+    parts = (rows.terms * sweep.effects[:, None, :]) @ to_source
     parts[..., NOISE] = noise_share * sweep.residuals[..., None]
     parts[..., STANDARDS] = sweep.columns[..., standards] @ sweep.coefficients[standards]
     flat = parts.reshape(-1, len(SOURCES))

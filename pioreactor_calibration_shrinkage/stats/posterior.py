@@ -41,7 +41,7 @@ class Posterior(Struct, frozen=True):
         """`x` is one list for all rows, or a list per row."""
         solution, state = self.solution, self.solution.state
         shared, ends = solution.shared.at(x), solution.shared.ends()
-        terms = unit_terms(shared, ends, state.gain)
+        terms = unit_terms(shared, ends, state.gain, self.effects.shape[1])
         response = response_to_shared(shared.columns, ends.columns, state.effects)
         through_shared = (response - terms @ self.effects_response) @ solution.root_covariance
         return Belief(
@@ -66,7 +66,7 @@ def posterior_of(table: Table, solution: Solution) -> Posterior:
 
 def as_newcomers(table: Table, solution: Solution) -> Solution:
     """The same cluster, with the state of these rows, which do not move it."""
-    solution = replace(solution, state=RowState.typical(table.x.shape[0]))
+    solution = replace(solution, state=RowState.typical(table.x.shape[0], solution.variances))
     departure = table.y - solution.shared.at(table.x).value
     for _ in range(SETTLING_PASSES):
         rows = solution.factor(table)

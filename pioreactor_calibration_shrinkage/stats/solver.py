@@ -23,7 +23,7 @@ from .model import (
     response_to_shared,
 )
 from .penalties import Search, reml_slope
-from .sweep import Sweep, solve_shared
+from .sweep import solve_shared
 from .table import Table
 
 MOST_SWEEPS = 200
@@ -38,7 +38,6 @@ class Solution(Struct, frozen=True, kw_only=True):
     root_covariance: Array  # of the shared curve's coefficients
     variances: Array  # one per source in `model.SOURCES`; 0 where pinned
     state: RowState
-    lambda_a: float | None = None  # holds the scale's penalty fixed
     sweeps: int = 0
     converged: bool = False
 
@@ -53,18 +52,18 @@ class Solution(Struct, frozen=True, kw_only=True):
         return factor_rows(table, self.shared.at(table.x), self.shared.ends(), self.variances, self.state)
 
 
-def first_guess(table: Table, basis: Basis, sources: Mask, lambda_a: float | None = None) -> Solution:
+def first_guess(table: Table, basis: Basis, sources: Mask) -> Solution:
     """One curve through all the points, and every variance at its prior."""
     values = basis.at(table.x).values[table.used] * basis.prior_sd
     ridge = 0.1**2 * np.eye(basis.prior_sd.size)  # units differ by about 10%
     polynomial = basis.prior_sd * np.linalg.solve(values.T @ values + ridge, values.T @ table.y[table.used])
     none = np.zeros(basis.standards.size)
+    variances = np.where(sources, np.exp(PRIOR_LOG_VARIANCE), 0.0)
     return Solution(
         shared=SharedCurve(basis, np.concatenate([polynomial, none]), none),
         root_covariance=np.zeros((polynomial.size + none.size, 0)),
-        variances=np.where(sources, np.exp(PRIOR_LOG_VARIANCE), 0.0),
-        state=RowState.typical(table.x.shape[0]),
-        lambda_a=lambda_a,
+        variances=variances,
+        state=RowState.typical(table.x.shape[0], variances),
     )
 
 
@@ -74,15 +73,16 @@ def working_signal(table: Table, rows: Rows) -> Array:
     return (table.y + product[..., 0]) * rows.root_weight
 
 
-def solve(table: Table, start: Solution, basis: Basis | None = None, most: int = MOST_SWEEPS) -> Solution:
-    """Carry on from `start` for at most `most` sweeps, on a new basis if one is given."""
+def solve(
+    table: Table, start: Solution, basis: Basis | None = None, most: int = MOST_SWEEPS, *, held: bool = False
+) -> Solution:
+    """Carry on from `start` for up to `most` sweeps, on a new basis if given. `held` fixes the penalties."""
     basis = basis or start.shared.basis
     points, at_ends = basis.at(table.x), basis.at(np.array([basis.low, basis.high]))
     at_standards = basis.at(basis.standards)
     shared, ends = start.shared.at(table.x), start.shared.ends()
     standards_slope = start.shared.at(basis.standards).slope
-    estimated = start.variances > 0
-    estimated[SCALE] &= start.lambda_a is None
+    estimated = (start.variances > 0) & (not held)
     search, state, fitted = Search.starting_at(start.variances, estimated), start.state, table.y
 
     for count in range(1, most + 1):  # noqa: B007
@@ -97,14 +97,13 @@ def solve(table: Table, start: Solution, basis: Basis | None = None, most: int =
         curve = SharedCurve(basis, sweep.coefficients * prior_sd, leverage)
         shared, ends, standards_slope = curve.on(points), curve.on(at_ends), _slope(curve, at_standards)
         state = rows.next_state(sweep.effects, sweep.residuals, sweep.freedom.sum(axis=1))
+        state = replace(start.state, effects=state.effects) if held else state
         previous, fitted = fitted, shared.value + (rows.raw_terms @ state.effects[..., None])[..., 0]
         converged = search.settled and np.abs(fitted - previous)[table.used].max() < TOLERANCE
         if converged:
             break
         if not search.settled:
             search = search.step(*reml_slope(sweep, basis.prior_sd.size))
-        if start.lambda_a is not None:
-            search = _with_scale_penalty(search, sweep, start.lambda_a)
 
     return replace(
         start,
@@ -121,10 +120,15 @@ def _slope(curve: SharedCurve, design: Design) -> Array:
     return design.slopes @ curve.coefficients[: curve.basis.prior_sd.size]
 
 
-def _with_scale_penalty(search: Search, sweep: Sweep, lambda_a: float) -> Search:
-    """λ_A is the penalty on the scale over what a typical calibration knows of it."""
-    information = ((sweep.rows.raw_terms[..., SCALE] * sweep.rows.root_weight) ** 2).sum(axis=1)
-    penalty = min(lambda_a, LARGEST_LAMBDA) * float(np.median(information[information > 0]))
-    variances = search.variances.copy()
-    variances[SCALE] = 1 / max(penalty, 1 / WIDEST_SCALE_VARIANCE)
-    return replace(search, variances=variances)
+def with_scale_penalty(table: Table, free: Solution, lambda_a: float) -> Solution:
+    """λ_A is the penalty on the scale over what a typical calibration knows of it.
+
+    The noise stays as `free` estimated it, or it would swell to explain what the penalty holds back.
+    """
+    rows = free.factor(table)
+    information = ((rows.raw_terms[..., SCALE] * rows.root_weight) ** 2).sum(axis=1)
+    variances = free.variances.copy()
+    variances[SCALE] = 1 / max(
+        min(lambda_a, LARGEST_LAMBDA) * float(np.median(information)), 1 / WIDEST_SCALE_VARIANCE
+    )
+    return solve(table, replace(free, variances=variances), held=True)
