@@ -23,11 +23,16 @@ FAMILIES = {
     "falling": lambda s, k: np.exp(-2.5 * k * s),
     "turning": lambda s, k: 4 * s * np.exp(-1.6 * k**0.5 * s),  # peaks near s = 0.6
 }
-DEVICES = {
-    "od90": ("blanked", "od600", "OD600", "Voltage", {"ir_led_intensity": 70.0, "angle": "90", "pd_channel": "2"}),
-    "media_pump": ("proportional", "simple_peristaltic_pump", "Duration", "Volume", {"hz": 250.0, "dc": 100.0, "voltage": 12.0}),
-    "stirring": ("free", "simple_stirring", "DC %", "RPM", {"pwm_hz": 200.0, "voltage": 5.0}),
-}  # fmt: skip
+SETTINGS = {
+    "od90": {"ir_led_intensity": 70.0, "angle": "90", "pd_channel": "2"},
+    "media_pump": {"hz": 250.0, "dc": 100.0, "voltage": 12.0},
+    "stirring": {"pwm_hz": 200.0, "voltage": 5.0},
+}
+DEVICES = {  # the form of the curve, the host's type, and the axes
+    "od90": ("blanked", "od600", "OD600", "Voltage"),
+    "media_pump": ("proportional", "simple_peristaltic_pump", "Duration", "Volume"),
+    "stirring": ("free", "simple_stirring", "DC %", "RPM"),
+}
 
 
 @dataclass(frozen=True)
@@ -54,7 +59,7 @@ class Cluster:
 
     def inventory(self) -> Inventory:
         """Units are named unit01, unit02 and so on. The calibrations have no curves."""
-        _, kind, x_label, y_label, settings = DEVICES[self.device]
+        _, kind, x_label, y_label = DEVICES[self.device]
         names = tuple(f"unit{unit + 1:02}" for unit in range(len(self.histories)))
         calibrations = tuple(
             Calibration(
@@ -70,7 +75,7 @@ class Cluster:
                 x=tuple(x.tolist()),
                 y=tuple(y.tolist()),
                 curve=None,
-                settings=settings,
+                settings=SETTINGS[self.device],
             )
             for unit, (name, history) in enumerate(zip(names, self.histories, strict=True))
             for visit, (x, y) in enumerate(history)
@@ -108,7 +113,7 @@ def od(
     second_kind: float = 1.0,
     visits: int = 1,
 ) -> Cluster:
-    """`standards` counts each unit's vials besides the blank. Every other unit's shape is times `second_kind`."""
+    """`standards` counts each unit's vials besides the blank. `second_kind` scales every other shape."""
     top, volts, shape = rng.uniform(1, 4), 10 ** rng.uniform(-1.3, 0.3), rng.uniform(0.7, 1.4)
     histories, truths = [], []
     for unit, count in enumerate(standards):

@@ -19,10 +19,17 @@ import numpy as np
 import simulated
 from statsmodels.regression.mixed_linear_model import MixedLM
 
+from pioreactor_calibration_shrinkage.stats.basis import Basis, Warp
 from pioreactor_calibration_shrinkage.stats.fit import fit_pool
+from pioreactor_calibration_shrinkage.stats.forms import UNPENALISED
+from pioreactor_calibration_shrinkage.stats.frame import frame_for
+from pioreactor_calibration_shrinkage.stats.model import sources_for
 from pioreactor_calibration_shrinkage.stats.problem import Settings
+from pioreactor_calibration_shrinkage.stats.solver import first_guess, solve, with_scale_penalty
+from pioreactor_calibration_shrinkage.stats.table import tabulate
 
-CUBIC = 4
+CUBIC = 4  # coefficients
+LAMBDA_A = 0.1
 
 
 def older_fit_model(wheel):
@@ -67,19 +74,38 @@ def ours(**settings):
     return lambda cluster: fit_pool(cluster.readings(), Settings(**settings))
 
 
+def core_solver(cluster):
+    """What `fit_model` does, and no more: no search for blunders or broken units, and no intervals."""
+    raw, _ = tabulate(cluster.readings())
+    frame = frame_for(raw, "blanked")
+    table = frame.scaled(raw)
+    basis = Basis(
+        low=frame.low,
+        high=frame.high,
+        warp=Warp(),
+        prior_sd=np.full(CUBIC, UNPENALISED),
+        standards=np.empty(0),
+    )
+    free = solve(table, first_guess(table, basis, sources_for("blanked", Settings(model="scale"))))
+    assert with_scale_penalty(table, free, LAMBDA_A).converged
+
+
 def rivals(options, rng):
-    contests = {"full model against MixedLM": (ours(), mixed_lm)}
+    contests = [(mixed_lm, {"full model, whole fit / MixedLM": ours()})]
     if options.older:
         fit_model = older_fit_model(options.older)
-        core = ours(model="scale", degree=CUBIC - 1, lambda_a=0.1)
-        contests["core model against fit_model"] = (core, lambda cluster: older(fit_model, cluster))
+        core = {
+            "core model, solver / fit_model": core_solver,
+            "core model, whole fit / fit_model": ours(model="scale", degree=CUBIC - 1, lambda_a=LAMBDA_A),
+        }
+        contests.append((lambda cluster: older(fit_model, cluster), core))
     for units in (16, 100):
         clusters = [simulated.od(rng, (7,) * units) for _ in range(options.clusters)]
-        for name, contestants in contests.items():
-            we, they = (seconds(work, clusters) for work in contestants)
-            print(
-                f"{name:30}{units:4} units: {we:6.2f} s against {they:6.2f} s, {they / we:5.1f} times faster"
-            )
+        for rival, entries in contests:
+            they = seconds(rival, clusters)
+            for name, work in entries.items():
+                we = seconds(work, clusters)
+                print(f"{name:34}{units:4} units: {we:5.2f} s against {they:5.2f} s, {they / we:4.1f}x")
 
 
 def growth(rng):

@@ -1,0 +1,1 @@
+"""Scores written calibrations against the alternatives, as the host would use them."""
