@@ -6,6 +6,7 @@ from functools import partial
 
 import numpy as np
 from msgspec import Struct
+from msgspec.structs import astuple
 
 from .arrays import Array, Indices, Mask
 from .curve import FittedCurve
@@ -18,7 +19,7 @@ from .problem import Form, Readings, Settings
 from .refit import refit, without_units
 from .scores import Score, means_by, score_of
 from .table import Table, tabulate
-from .use import MEAN_ABSOLUTE, Use, grid_of, use_of
+from .use import Use, grid_of, use_of
 
 MOST_LEFT_OUT_SINGLY = 36  # units. Beyond this a refit per unit is slow, and hardly differs from a fold's
 GROUPED_FOLDS = 5
@@ -35,15 +36,14 @@ class Prediction(Struct, frozen=True):
 
 
 class Tally(Struct, frozen=True):
-    """One unit's held-out readings. Each is a mean absolute error, as a fraction."""
+    """One unit's held-out readings. Errors are fractions, and all but the first are mean squares."""
 
     unit: int
-    measured: float
+    measured: float  # the mean absolute error
+    square: float
     noise: float  # what the readings' own noise would give, against a perfect curve
     doubt: float  # what the curve's interval leads one to expect
-    unseen: (
-        float  # a signed square: how much more of a whole calibration's error the curve has than they show
-    )
+    unseen: float  # signed: how much more of a whole calibration's error the curve has than they show
 
 
 class HeldOutError(Struct, frozen=True):
@@ -150,28 +150,24 @@ def cells_to_judge(data: Believed, whole: Group) -> Mask:
 
 
 def _tally(unit: int, curve: FittedCurve, x: Array, y: Array, use: Use, unseen: float) -> Tally:
-    weight = MEAN_ABSOLUTE * use.per_signal(curve.x, curve.y, x)
-    signals = np.interp(x, curve.x, curve.noise), np.interp(x, curve.x, curve.sd)
-    noise, doubt = (float(np.minimum(weight * signal, LARGEST_ERROR).mean()) for signal in signals)
-    rise = np.abs(curve.y_at(x) - use.reads_x * curve.y[0])
-    of_scale = float(np.median(weight * rise))
-    return Tally(
-        unit, float(np.abs(use.misses(curve.x, curve.y, x, y)).mean()), noise, doubt, unseen * of_scale**2
+    weight, misses = use.per_signal(curve.x, curve.y, x), np.abs(use.misses(curve.x, curve.y, x, y))
+    noise, doubt = (
+        float((np.minimum(weight * np.interp(x, curve.x, sd), LARGEST_ERROR) ** 2).mean())
+        for sd in (curve.noise, curve.sd)
     )
+    of_scale = float(np.median(weight * np.abs(curve.y_at(x) - use.reads_x * curve.y[0])))
+    return Tally(unit, float(misses.mean()), float((misses**2).mean()), noise, doubt, unseen * of_scale**2)
 
 
 def _summed(tallies: list[Tally]) -> HeldOutError:
-    """Independent errors add as squares, so the readings' noise can be taken out.
+    """Independent errors add as squares, whatever their shape, which gives the curve's share of the error.
 
-    Where it is most of the error that difference is chancy, and the curve keeps at least the share that its
+    Where noise is most of it that difference is chancy, so the curve keeps at least the share that its
     interval gives it.
     """
-    unit = np.array([each.unit for each in tallies])
-    measured, noise, doubt, unseen = (
-        means_by(unit, np.array([getattr(each, name) for each in tallies]))
-        for name in Tally.__struct_fields__[1:]
-    )
-    total, noise_part, curve_part = measured.mean() ** 2, noise.mean() ** 2, doubt.mean() ** 2
-    least = total * curve_part / (curve_part + noise_part + max(-unseen.mean(), 0))
-    square = max(total - noise_part + unseen.mean(), least)
-    return HeldOutError(score_of(measured), float(square**0.5))
+    unit, *columns = np.array([astuple(each) for each in tallies]).T
+    measured, *squares = (means_by(unit.astype(np.intp), column) for column in columns)
+    square, noise, doubt, unseen = (float(each.mean()) for each in squares)
+    least = doubt / (doubt + noise + max(-unseen, 0))
+    share = max((square - noise + unseen) / square, least) if square else 0.0
+    return HeldOutError(score_of(measured), float(measured.mean() * share**0.5))
