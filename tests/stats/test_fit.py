@@ -241,3 +241,14 @@ def test_a_noisier_blank_raises_the_floor_and_a_flat_top_ends_the_usable_range()
     assert noisy.usable_top == noisy.x[-1]
     flat = replace(noisy, y=noisy.y[-1] * np.tanh(5 * noisy.x / noisy.x[-1]))
     assert 0.2 < flat.usable_top / flat.x[-1] < 0.7
+
+
+@pytest.mark.parametrize("ratio", [1.5, 2, 4])
+def test_standards_far_past_the_peak_do_not_pass_for_noise(ratio):
+    cluster, rng = od(standards=(8,) * 5, family="turning"), np.random.default_rng(1)
+    x = np.r_[3 * cluster.histories[0][0][0].max() * ratio ** -np.arange(10.0), 0]
+    for history, truth in zip(cluster.histories, cluster.truths, strict=True):
+        history[0] = (x, truth(x * rng.lognormal(0, 0.01, x.size)))
+    fit = fitted(cluster)
+    assert fit.whole.shrinkage.lambda_a < 0.1
+    assert error(cluster, fit) < 4
