@@ -33,7 +33,7 @@ def analyse(selection: Selection, options: Options) -> Analysis:
 
 def _analyse_pool(pool: Pool, options: Options) -> tuple[PoolResult | None, dict[str, str]]:
     """The result, and why each unit that is not in it was left alone."""
-    why = {member.unit: reasons.MAGNITUDE for member in pool.members if not _is_workable(member)}
+    why = {member.unit: reasons.MAGNITUDE for member in pool.members if not is_workable(member)}
     pool = replace(pool, members=tuple(member for member in pool.members if member.unit not in why))
     if not pool.members:
         return None, why
@@ -63,7 +63,7 @@ def _analyse_pool(pool: Pool, options: Options) -> tuple[PoolResult | None, dict
     return PoolResult(pool=pool, gathered=gathered, fit=fit, units=tuple(units)), why
 
 
-def _is_workable(member: Member) -> bool:
+def is_workable(member: Member) -> bool:
     return all(
         not any(values) or least <= max(map(abs, values)) <= most
         for calibration in (*member.earlier, member.source)

@@ -14,7 +14,7 @@ from ..stats.own_series import linear_ranges, timeline
 from ..stats.problem import Settings
 from ..stats.refit import refit
 from . import reasons
-from .analyse import _is_workable
+from .analyse import is_workable
 from .readings import SECONDS_PER_DAY, gather
 
 SHORTEST_INTERVAL = 1.0  # days between calibrations. Closer dates, or none, give an order but no rate
@@ -51,7 +51,7 @@ def analyse_drift(
     """`selection` comes from `select_histories`."""
     results, left_alone, today = [], list(selection.left_alone), now.timestamp() / SECONDS_PER_DAY
     for pool in selection.pools:
-        workable = replace(pool, members=tuple(filter(_is_workable, pool.members)))
+        workable = replace(pool, members=tuple(filter(is_workable, pool.members)))
         result = _pool_drift(workable, settings, today, beta) if workable.members else None
         results += [result] if result else []
         followed = {each.unit for each in result.units} if result else set()
@@ -59,7 +59,7 @@ def analyse_drift(
             LeftAlone(
                 unit=member.unit,
                 device=pool.device,
-                reason=NO_CURVE if _is_workable(member) else reasons.MAGNITUDE,
+                reason=NO_CURVE if is_workable(member) else reasons.MAGNITUDE,
             )
             for member in pool.members
             if member.unit not in followed

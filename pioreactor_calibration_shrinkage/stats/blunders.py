@@ -12,7 +12,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from .arrays import Array, Mask
-from .model import NOISE, PIPETTING
+from .model import FLOOR, NOISE, PIPETTING
 from .posterior import log_likelihood, posterior_of
 from .rounding import resolution
 from .solver import Solution
@@ -41,7 +41,9 @@ class Blunder(Struct, frozen=True):
 
 def surprise(table: Table, doubted: Mask, solution: Solution) -> Array:
     """Each reading's distance from what the others predict, in standard deviations."""
-    belief = posterior_of(table.without(doubted), solution).at(table.x)
+    # A blunder that is still in the fit makes its own unit look noisy, and would hide behind that.
+    state = replace(solution.state, noisiness=np.minimum(solution.state.noisiness, 1))
+    belief = posterior_of(table.without(doubted), replace(solution, state=state)).at(table.x)
     noise = belief.noise / np.maximum(table.count, 1)
     variance = np.where(doubted, noise + belief.variance, np.maximum(noise - belief.variance, 1e-6 * noise))
     return np.where(table.used, (table.y - belief.mean) / np.sqrt(variance), 0)
@@ -85,7 +87,7 @@ def _lenient(solution: Solution, offered: Table, doubted: Mask) -> Solution:
     """A fit without its worst readings is too sure of itself, and a reading 5% off is seldom a mistake."""
     variances = solution.variances * LENIENCE
     variances[PIPETTING] += min(ORDINARY_ERROR**2, MOST_LENIENCE * solution.variances[NOISE][1:].sum())
-    variances[NOISE.start] += resolution(offered) ** 2 / 4
+    variances[FLOOR] += resolution(offered) ** 2 / 4
     basis = solution.shared.basis
     unread = basis.prior_sd.size + np.flatnonzero(
         ~np.isin(basis.standards, offered.x[offered.used & ~doubted])

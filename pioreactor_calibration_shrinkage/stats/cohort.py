@@ -9,8 +9,9 @@ from .basis import Basis, Warp
 from .blunders import Blunder, cells_of, judge, revise_doubts
 from .forms import CUBIC_SD, FLEXIBLE, PLAIN, STIFF_SD, UNBENT, UNPENALISED, Forms
 from .frame import Frame, far_slips, frame_for
-from .model import NOISE, PRIOR_LOG_VARIANCE, STANDARDS, sources_for
+from .model import FLOOR, NOISE, PRIOR_LOG_VARIANCE, STANDARDS, sources_for
 from .problem import Form, Settings, Unfittable
+from .rounding import resolution
 from .smoothness import averaged_over_forms, best_form
 from .solver import Solution, first_guess, solve, with_scale_penalty
 from .standards import OffStandard, off_standard, shared_standards
@@ -90,7 +91,11 @@ def _start(table: Table, frame: Frame, form: Form, settings: Settings) -> Soluti
         basis = replace(basis, prior_sd=np.full(settings.degree + 1, UNPENALISED))
     elif settings.model == "auto":
         basis = replace(basis, warp=Warp("log", 2), prior_sd=STIFF_SD)
-    return solve(table, first_guess(table, basis, sources), most=SWEEPS_PER_SCREENING)
+    guess = first_guess(table, basis, sources)
+    if form == "proportional" and (rounding := resolution(table) ** 2 / 12) > guess.variances[FLOOR]:
+        guess.variances[FLOOR] = rounding
+        guess = replace(guess, floor_is_known=True)
+    return solve(table, guess, most=SWEEPS_PER_SCREENING)
 
 
 def _screen(table: Table, trusted: Mask, solution: Solution, forms: Forms | None) -> tuple[Solution, Mask]:

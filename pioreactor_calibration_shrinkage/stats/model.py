@@ -32,7 +32,8 @@ SOURCES = tuple(PRIOR_MEDIANS)
 PRIOR_LOG_VARIANCE = 2 * np.log(list(PRIOR_MEDIANS.values()))
 SCALE, OFFSET, PIPETTING, STANDARDS = map(SOURCES.index, ("scale", "offset", "noise_pipetting", "standards"))
 SCALE_TERMS = slice(0, 3)
-NOISE = slice(SOURCES.index("noise_floor"), STANDARDS)
+FLOOR = SOURCES.index("noise_floor")
+NOISE = slice(FLOOR, STANDARDS)
 
 WAVES = np.arange(1, 7)  # half-periods of the cosines that make up a unit's smooth departure
 SMOOTH_WAVES = 2

@@ -24,6 +24,7 @@ from .use import Use, grid_of, use_of
 MOST_LEFT_OUT_SINGLY = 36  # units. Beyond this a refit per unit is slow, and hardly differs from a fold's
 GROUPED_FOLDS = 5
 RANDOM_FOLDS = 4
+NOISE_ALLOWANCE = 2.0  # a unit's few readings often show twice their variance by chance
 SEED = 0  # the same files always give the same answer
 
 
@@ -160,14 +161,13 @@ def _tally(unit: int, curve: FittedCurve, x: Array, y: Array, use: Use, unseen: 
 
 
 def _summed(tallies: list[Tally]) -> HeldOutError:
-    """Independent errors add as squares, whatever their shape, which gives the curve's share of the error.
+    """Independent errors add as squares, which gives the curve's share of each unit's error.
 
-    Where noise is most of it that difference is chancy, so the curve keeps at least the share that its
-    interval gives it.
+    The share is the one that its interval expects, since a few readings' noise is too chancy to subtract.
+    But whatever is far more than noise could explain, such as a slip that was given back, is the curve's.
     """
     unit, *columns = np.array([astuple(each) for each in tallies]).T
-    measured, *squares = (means_by(unit.astype(np.intp), column) for column in columns)
-    square, noise, doubt, unseen = (float(each.mean()) for each in squares)
-    least = doubt / (doubt + noise + max(-unseen, 0))
-    share = max((square - noise + unseen) / square, least) if square else 0.0
-    return HeldOutError(score_of(measured), float(measured.mean() * share**0.5))
+    measured, square, noise, doubt, unseen = (means_by(unit.astype(np.intp), column) for column in columns)
+    expected = doubt / np.maximum(doubt + noise - unseen, noise)
+    shown = 1 - (NOISE_ALLOWANCE * noise - unseen) / np.maximum(square, 1e-12)
+    return HeldOutError(score_of(measured), float(np.mean(measured * np.maximum(expected, shown) ** 0.5)))

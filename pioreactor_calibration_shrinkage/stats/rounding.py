@@ -25,4 +25,4 @@ def hidden_variance(table: Table) -> Array:
     )
     doses = (table.used & (np.diff(table.x, axis=1, prepend=-1) != 0)).sum(axis=1).clip(1)
     mean_dose = np.maximum(total / table.count.sum(axis=1), 0.01)
-    return np.maximum(resolution(table) ** 2 / 12 - 0.8 * scatter, 0) / doses / mean_dose**2
+    return np.maximum(resolution(table) ** 2 / 12 - scatter, 0) / doses / mean_dose**2

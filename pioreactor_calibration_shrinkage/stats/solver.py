@@ -13,6 +13,7 @@ from .basis import Basis, Design
 from .effects import Rows, RowState, factor_rows
 from .model import (
     BLANK_ALLOWANCE,
+    FLOOR,
     NOISE,
     PRIOR_LOG_VARIANCE,
     SCALE,
@@ -38,6 +39,7 @@ class Solution(Struct, frozen=True, kw_only=True):
     root_covariance: Array  # of the shared curve's coefficients
     variances: Array  # one per source in `model.SOURCES`; 0 where pinned
     state: RowState
+    floor_is_known: bool = False  # the noise floor is the rounding of the readings, and is not estimated
     sweeps: int = 0
     converged: bool = False
 
@@ -83,6 +85,7 @@ def solve(
     shared, ends = start.shared.at(table.x), start.shared.ends()
     standards_slope = start.shared.at(basis.standards).slope
     estimated = (start.variances > 0) & (not held)
+    estimated[FLOOR] &= not start.floor_is_known
     search, state, fitted = Search.starting_at(start.variances, estimated), start.state, table.y
 
     for count in range(1, most + 1):  # noqa: B007
