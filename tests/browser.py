@@ -12,6 +12,7 @@ import rig
 import yaml
 
 QUIET = ("--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic")
+MQTT_CONNECT, MQTT_ACCEPTED = b"\x10", b"\x20\x02\x00\x00"
 TIMEOUT_MS = 120_000
 
 
@@ -37,6 +38,7 @@ class Tab:
         self.page.on("pageerror", self.errors.append)
         self.page.on("console", lambda line: line.type == "error" and self.errors.append(line.text))
         self.page.route(_is_outside, lambda route: route.abort())
+        self.page.route_web_socket(lambda _: True, _act_as_broker)
 
     def open_report(self, address):
         """Its text, once every chart is drawn."""
@@ -44,6 +46,11 @@ class Tab:
         self.page.wait_for_selector(".chart svg")
         self.page.wait_for_selector(".chart:empty", state="detached")
         return self.page.inner_text("body")
+
+
+def _act_as_broker(socket):
+    """The rig's broker has no WebSocket, and the host's frontend would cover its buttons with a warning."""
+    socket.on_message(lambda packet: packet[:1] == MQTT_CONNECT and socket.send(MQTT_ACCEPTED))
 
 
 def _is_outside(address):

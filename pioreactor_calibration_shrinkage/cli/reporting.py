@@ -40,7 +40,7 @@ def proposal_page(proposal: Proposal) -> Page:
     page = full_report(analysis, proposal.sections, job.inventory, _drift(job, list(devices)))
     return replace(
         with_commands(page, commands),
-        origin=f"{_origin(job.inputs, job.inventory, is_simulated)} It previews the new curves.",
+        origin=f"{_origin(job.inputs, job.inventory, is_simulated)} It shows what saving would change.",
         notices=remarks(job.inventory, analysis.left_alone, proposal.notes),
     )
 
@@ -54,7 +54,7 @@ def sections_page(
 ) -> Page:
     """`command` is the subcommand's name, and then its own options."""
     line = command_line((*_program(inputs), command[0]), inputs, *command[1:])
-    page = with_commands(sections_report(sections, inventory), [line])
+    page = with_commands(sections_report(sections), [line])
     return replace(page, origin=_origin(inputs, inventory), notices=remarks(inventory, left_alone))
 
 

@@ -53,3 +53,7 @@ class Section(Struct, frozen=True, kw_only=True):
     verdict: str  # one sentence, shown first
     blocks: tuple[Block, ...]
     data: dict[str, Any]  # the same findings for `--json`, under `devices` -> `device`
+
+
+def sentences(section: Section, tone: str) -> list[str]:
+    return [each.text for each in section.blocks if isinstance(each, Text) and each.tone == tone]

@@ -8,6 +8,7 @@ from ..stats.drift import Sweep
 from .blocks import Chart, Span, Trace
 
 MOST_DRAWN = 3  # more histories than this cannot be told apart in a terminal
+HISTORY_TITLE = "Over time"
 REACH = 3.0  # the sweep is drawn to this many times the last β at which anything happens
 
 
@@ -15,7 +16,7 @@ def history_chart(units: Sequence[UnitHistory]) -> Chart:
     """Of the first few units."""
     has_clock = all(each.has_clock for each in units)
     return Chart(
-        title="Over time",
+        title=HISTORY_TITLE,
         x_label="date" if has_clock else "calibration",
         y_label="% from the cluster's curve",
         traces=tuple(trace for each in units[:MOST_DRAWN] for trace in _history(each)),
@@ -41,9 +42,9 @@ def sweep_chart(sweep: Sweep, beta: float) -> Chart:
     ]
     x, y = zip(*steps, strict=True)
     return Chart(
-        title="The sweep",
+        title="How the count depends on β",
         x_label="β",
-        y_label="change points per unit",
+        y_label="Change points per unit",
         traces=(Trace(name="mean", style="line", x=x, y=y),),
         spans=(Span("plateau", sweep.plateau[0], min(sweep.plateau[1], edges[-1])), Span("β", beta, beta)),
         x_scale="log",

@@ -66,7 +66,7 @@ def _contest_line(topic: str, result: Contest, rival: str) -> Text:
 
 
 def lambda_sentence(path: LambdaPath, subject: Subject) -> str:
-    chosen, moved = number(path.chosen, 2), percent(path.at_stake.share)
+    chosen, moved = number(path.chosen, 2), percent(max(path.at_stake.share, 0.001))
     if path.on_plateau:
         return f"λ_A ({chosen}) does not matter: it moves no unit by more than {moved}."
     return f"λ_A ({chosen}) matters: it moves {subject.name(path.at_stake.unit)} by {moved}."

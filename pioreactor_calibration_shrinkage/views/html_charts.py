@@ -13,9 +13,12 @@ GREY = "#9aa3ab"
 OTHER_UNITS = "other units"
 COLOUR_OF_NAME = {
     OTHER_UNITS: GREY,
+    "not moved": GREY,
     "new curve": PALETTE[0],
     "today's curve": PALETTE[1],
     "measured": PALETTE[6],
+    "calibration": PALETTE[6],
+    "fitted level": PALETTE[0],
 }
 COLOUR_OF_STYLE = {"band": PALETTE[4], "suspect": PALETTE[5]}
 DIGITS = 5  # more than a screen or a hover shows, and a third of the size
@@ -40,12 +43,11 @@ def figure_data(charts: Sequence[Chart], units: Sequence[str]) -> dict[str, Any]
 
 def _colours(traces: Sequence[Trace], units: Sequence[str]) -> dict[str, str]:
     colours = {trace.name: COLOUR_OF_STYLE[trace.style] for trace in traces if trace.style in COLOUR_OF_STYLE}
-    colours |= COLOUR_OF_NAME
-    if len(units) <= len(PALETTE):
-        colours = dict(zip(units, PALETTE, strict=False)) | colours
+    colours = dict(zip(units, PALETTE, strict=False)) | colours | COLOUR_OF_NAME
     names = dict.fromkeys(trace.name for trace in traces)
     taken = {colours.get(name) for name in names}
-    free = (colour for colour in PALETTE if colour not in taken)
+    unclaimed_first = (*PALETTE[len(units) :], *PALETTE[: len(units)])
+    free = (colour for colour in unclaimed_first if colour not in taken)
     return {name: colours.get(name) or next(free, GREY) for name in names}
 
 

@@ -54,5 +54,5 @@ class Page(Struct, frozen=True, kw_only=True):
     verdicts: tuple[Verdict, ...] = ()
     notices: tuple[str, ...] = ()
     parts: tuple[Part, ...] = ()
-    units: tuple[str, ...] = ()  # a few units keep their colours from chart to chart
+    units: tuple[str, ...] = ()  # these few keep their colours from chart to chart
     reload_after_s: int | None = None

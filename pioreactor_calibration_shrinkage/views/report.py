@@ -8,13 +8,22 @@ from msgspec.structs import replace
 from ..analysis.drift import DriftAnalysis
 from ..analysis.results import Analysis, Options, PoolResult
 from ..calibrations.record import Inventory
-from .blocks import Chart, Section, Table, Text
-from .comparison import compare
+from .blocks import Chart, Section, Table, sentences
+from .comparison import Comparison, compare
 from .drift import drift_sections
+from .drift_charts import HISTORY_TITLE
 from .html_page import Content, Page, Part, Quotation, Verdict
 from .preview_notes import notes
 from .quantities import axes_of
-from .report_charts import changes_chart, history_panels, raw_curves, scaled_curves, scales_chart, unit_panels
+from .report_charts import (
+    changes_chart,
+    coloured_units,
+    history_panels,
+    raw_curves,
+    scaled_curves,
+    scales_chart,
+    unit_panels,
+)
 from .report_methods import methods
 from .sensitivity import sensitivity_sections
 from .validation import validation_sections
@@ -27,27 +36,28 @@ def full_report(
 ) -> Page:
     """`previews` has one section for each of the analysis's pools."""
     parts: list[Part] = []
-    verdicts, paragraphs = [], []
+    verdicts, paragraphs, units = [], [], set()
     for result, preview in zip(analysis.pools, previews, strict=True):
         alone = replace(analysis, pools=(result,))
         validation = _if_possible(validation_sections, alone)
         sensitivity = _if_possible(sensitivity_sections, alone)
+        comparisons = compare(result, inventory)
+        units.update(coloured_units(comparisons))
         with np.errstate(all="ignore"):
-            parts += _preview_parts(result, preview, inventory, analysis.options)
+            parts += _preview_parts(result, preview, comparisons, analysis.options)
         checks = [*map(_part, validation), *map(_part, sensitivity), *_drift_parts(drift, result, analysis)]
         parts += checks
         verdicts.append(_verdict(preview, checks, is_checked=bool(validation and sensitivity)))
         paragraphs.append(Quotation(methods(result, analysis.options.settings, folds=_folds(validation))))
     parts.append(Part(heading="Methods", lead="To paste into a paper.", contents=tuple(paragraphs)))
-    return Page(verdicts=tuple(verdicts), parts=tuple(parts), units=inventory.units)
+    return Page(verdicts=tuple(verdicts), parts=tuple(parts), units=tuple(sorted(units)))
 
 
-def sections_report(sections: Sequence[Section], inventory: Inventory) -> Page:
+def sections_report(sections: Sequence[Section]) -> Page:
     """For a command that answers one question."""
     return Page(
         verdicts=tuple(Verdict(subject=each.heading, sentence=each.verdict) for each in sections),
         parts=tuple(replace(_part(each), lead="") for each in sections),
-        units=inventory.units,
     )
 
 
@@ -69,7 +79,7 @@ def _if_possible(check: Callable[[Analysis], Sequence[Section]], analysis: Analy
 
 
 def _verdict(preview: Section, checks: Sequence[Part], *, is_checked: bool) -> Verdict:
-    warnings = [each.text for each in preview.blocks if isinstance(each, Text) and each.tone == "warning"]
+    warnings = sentences(preview, "warning")
     return Verdict(
         subject=preview.heading,
         sentence=preview.verdict,
@@ -79,9 +89,9 @@ def _verdict(preview: Section, checks: Sequence[Part], *, is_checked: bool) -> V
 
 
 def _preview_parts(
-    result: PoolResult, preview: Section, inventory: Inventory, options: Options
+    result: PoolResult, preview: Section, comparisons: Sequence[Comparison], options: Options
 ) -> Iterator[Part]:
-    axes, comparisons = axes_of(result.pool), compare(result, inventory)
+    axes = axes_of(result.pool)
     yield Part(
         heading=f"{preview.heading}: what do the units have in common?",
         lead="The closer the curves lie once they are divided by their scales, the more the units share.",
@@ -108,7 +118,7 @@ def _drift_parts(drift: DriftAnalysis, result: PoolResult, analysis: Analysis) -
     own = replace(drift, pools=tuple(each for each in drift.pools if each.pool.device == device))
     for found, section in zip(own.pools, drift_sections(own), strict=True):
         contents: list[Content] = [
-            history_panels(found) if isinstance(each, Chart) and each.x_scale == "date" else each
+            history_panels(found) if isinstance(each, Chart) and each.title == HISTORY_TITLE else each
             for each in section.blocks
         ]
         if not found.drift.sweep and any(len(each.days) > 1 for each in found.units):

@@ -71,29 +71,41 @@ def unit_panels(comparisons: Sequence[Comparison], axes: Axes) -> Panels:
 
 
 def history_panels(found: PoolDrift) -> Panels:
-    caption = "Each calibration's scale, against the cluster's curve. An upright line marks a change point."
+    caption = "Each calibration's scale, against where that unit began. An upright line marks a change point."
     return Panels(tuple(Panel(_history(each), each.drift.verdict) for each in found.units), caption)
 
 
 def _history(history: UnitHistory) -> Chart:
     chart, names = history_chart([history]), {"points": "calibration", "line": "fitted level"}
+    start = next((trace for trace in chart.traces if trace.style == "line"), chart.traces[0]).y[0]
+
+    def from_start(trace: Trace) -> Trace:
+        y = tuple(100 * (value - start) / (100 + start) for value in trace.y)
+        return replace(trace, name=names[trace.style], y=y, unit=history.unit)
+
     return replace(
         chart,
         title=history.unit,
-        y_label="Difference (%)",
-        traces=tuple(replace(trace, name=names[trace.style], unit=history.unit) for trace in chart.traces),
+        x_label=chart.x_label.capitalize(),
+        y_label="Change (%)",
+        traces=tuple(map(from_start, chart.traces)),
         spans=tuple(
-            Span(percent(change.percent / 100, signed=True), change.by_day, change.by_day)
+            Span(percent(change.percent / 100, signed=True), *[history.days[change.index]] * 2)
             for change in history.drift.changes
         ),
     )
 
 
-def _legend_names(comparisons: Sequence[Comparison]) -> dict[str, str]:
+def coloured_units(comparisons: Sequence[Comparison]) -> list[str]:
     """With more units than colours, only the telling ones get a colour. A hover still names any."""
     named = comparisons if len(comparisons) <= len(PALETTE) else telling_units(comparisons)
-    units = {each.result.unit: each.result.unit for each in named}
-    return {each.result.unit: OTHER_UNITS for each in comparisons} | units
+    return [each.result.unit for each in named]
+
+
+def _legend_names(comparisons: Sequence[Comparison]) -> dict[str, str]:
+    return {each.result.unit: OTHER_UNITS for each in comparisons} | {
+        unit: unit for unit in coloured_units(comparisons)
+    }
 
 
 def _lines(comparisons: Sequence[Comparison], line: Callable[[Comparison], Line | None]) -> tuple[Trace, ...]:

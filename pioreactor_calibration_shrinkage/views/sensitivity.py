@@ -99,9 +99,9 @@ def _chart(found: Sensitivity, subject: Subject) -> Chart:
     spans = [Span("plateau", lowest, min(path.plateau_end, highest))] if path.plateau_end >= lowest else []
     spans += [Span("chosen", path.chosen, path.chosen)] if lowest <= path.chosen <= highest else []
     return Chart(
-        title="Each unit's path",
+        title="How each unit moves with λ_A",
         x_label="λ_A",
-        y_label="change, %",
+        y_label="Change (%)",
         traces=tuple(traces),
         spans=tuple(spans),
         x_scale="log",

@@ -141,7 +141,12 @@ def _chart(found: Validation) -> Chart:
         traces.append(
             Trace(name="random rows", style="dashed", x=counts, y=(100 * naive.curve,) * len(counts))
         )
-    return Chart(title="A new reactor", x_label="its standards", y_label="error, %", traces=tuple(traces))
+    return Chart(
+        title="A new reactor's error",
+        x_label="Standards measured on it",
+        y_label="Error (%)",
+        traces=tuple(traces),
+    )
 
 
 def _with_data(standards: Standards | None, axes: Axes) -> Iterator[Block]:

@@ -68,7 +68,8 @@ class Survey(Struct, frozen=True, kw_only=True):
 class Preview(Struct, frozen=True, kw_only=True):
     plan: dict[str, Any]
     verdicts: tuple[str, ...]
-    remarks: tuple[str, ...]
+    warnings: tuple[str, ...]
+    notes: tuple[str, ...]
     chart: dict[str, Any]  # these two in the form that the host's frontend draws
     table: dict[str, Any]
 

@@ -89,30 +89,41 @@ class Look(SessionStep):
         return step
 
     def advance(self, context: SessionContext) -> str:
-        return Choose.step_id if goes_back(context) else Confirm.step_id
+        return Choose.step_id if goes_back(context) else Review.step_id
+
+
+class Review(SessionStep):
+    step_id = "review"
+
+    def render(self, context: SessionContext) -> CalibrationStep:
+        preview = kept(context, Preview)
+        step = steps.info("Unit by unit", "\n".join(preview.notes))
+        step.metadata = {"table": preview.table, "actions": [BACK], "dialog": {"max_width": "lg"}}
+        return step
+
+    def advance(self, context: SessionContext) -> str:
+        return Look.step_id if goes_back(context) else Confirm.step_id
 
 
 class Confirm(SessionStep):
+    """Apart from the table, which would push the warnings and the question out of sight."""
+
     step_id = "confirm"
 
     def render(self, context: SessionContext) -> CalibrationStep:
         preview, when = kept(context, Preview), rules_for(context.session.target_device).takes_effect
+        effect = f"A saved calibration is not in use until it is activated. Then it takes effect {when}."
         step = steps.form(
             f"Save {counted(len(preview.plan['changes']), 'new calibration')}?",
-            paragraphs(["\n".join(preview.remarks), f"An activated calibration takes effect {when}."]),
+            paragraphs([*preview.warnings, effect]),
             [fields.bool("activate", "Activate them too?", default=False)],
         )
-        step.metadata = {
-            "table": preview.table,
-            "actions": [BACK],
-            "primary_action_label": "Save",
-            "dialog": {"max_width": "md", "height": "auto"},
-        }
+        step.metadata = {"actions": [BACK], "primary_action_label": "Save"}
         return step
 
     def advance(self, context: SessionContext) -> str | None:
         if goes_back(context):
-            return Look.step_id
+            return Review.step_id
         # With no default, a late second click on the step before cannot count as consent.
         account = perform(Save(kept(context, Preview).plan, context.inputs.bool("activate")), Account)
         hint = f'In the browser, a run is reversed by the protocol "{UndoProtocol.title}".'
@@ -127,7 +138,7 @@ class PoolProtocol(CalibrationProtocol[str]):
     title = "Pool the cluster's calibrations"
     description = "Improve each Pioreactor's {device} calibration with what the whole cluster measured."
     requirements = ("Two or more Pioreactors, each with its own {device} calibration",)
-    step_registry = {step.step_id: step for step in (Introduction, Choose, Look, Confirm, Finished)}
+    step_registry = {step.step_id: step for step in (Introduction, Choose, Look, Review, Confirm, Finished)}
 
     @classmethod
     def start_session(cls, target_device: str) -> CalibrationSession:

@@ -16,7 +16,7 @@ from ..cli.reproduce import percent_text
 from ..cli.trust import OPERATOR_ERRORS
 from ..errors import ShrinkageError
 from ..stores.cluster import ClusterStore
-from ..views.blocks import Text
+from ..views.blocks import sentences
 from ..views.html import render_page
 from ..views.html_page import Link, Page
 from ..views.left_alone import remarks
@@ -62,14 +62,14 @@ def preview(choices: Choices) -> Preview:
 
     from .widgets import chart_widget, table_widget
 
-    texts = [each for section in proposal.sections for each in section.blocks if isinstance(each, Text)]
     return Preview(
         plan=msgspec.to_builtins(proposal.plan),
         verdicts=tuple(f"{section.heading}: {section.verdict}" for section in proposal.sections),
-        remarks=(
+        warnings=(
             *remarks(job.inventory, proposal.analysis.left_alone, proposal.notes),
-            *(each.text for each in texts),
+            *(text for section in proposal.sections for text in sentences(section, "warning")),
         ),
+        notes=tuple(text for section in proposal.sections for text in sentences(section, "plain")),
         chart=chart_widget(proposal.analysis, job.inventory),
         table=table_widget(proposal.sections),
     )

@@ -40,7 +40,8 @@ def perform(task: Task) -> object:
 
 def _save(plan: Plan, activate: bool) -> Account:
     outcomes = apply(plan, ClusterStore(), Journal.on_leader(), activate=activate)
-    return _account(describe_saving(plan.run, outcomes), outcomes)
+    routine = {each.message for each in outcomes if not each.is_failure}  # these would bury a failure
+    return _account([text for text in describe_saving(plan.run, outcomes) if text not in routine], outcomes)
 
 
 def _runs(device: str) -> dict[str, str]:

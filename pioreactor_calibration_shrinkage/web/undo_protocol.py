@@ -45,7 +45,8 @@ class ConfirmUndo(SessionStep):
     def advance(self, context: SessionContext) -> str | None:
         if goes_back(context):
             return ChooseRun.step_id
-        finish(context, "Undo finished", perform(Undo(context.data["run"], dry_run=False), Account))
+        if context.inputs.bool("confirm"):  # which only this step's own button sends
+            finish(context, "Undo finished", perform(Undo(context.data["run"], dry_run=False), Account))
         return None
 
 

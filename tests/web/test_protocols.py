@@ -50,6 +50,7 @@ def test_what_is_previewed_is_saved_and_can_be_undone(tab, calibrated):
         assert reply.url.startswith(f"{calibrated.url()}/api/shrinkage?")
         assert re.search(r"--exclude=worker03 --operator-error=10 .*--use=worker01=m4", reply.read().decode())
 
+    assert "worker02" in dialog.press("Continue", "Unit by unit")
     assert "takes effect at once" in dialog.press("Continue", "Save 3 new calibrations?")
     session = json.loads(tab.page.evaluate("sessionStorage.activeCalibrationSession"))["sessionId"]
     with urlopen(f"{calibrated.url()}/unit_api/calibrations/sessions/{session}") as reply:
@@ -84,6 +85,7 @@ def test_by_default_nothing_is_activated_and_back_keeps_the_answers(tab, calibra
     dialog.press("Continue", "What would change")
     assert "A careful expert" in dialog.press("Back", "Choose trust")
     dialog.press("Continue", "What would change")
+    dialog.press("Continue", "Unit by unit")
     dialog.press("Continue", "when OD reading next starts")
     assert "not in use until you activate them" in dialog.press("Save", "3 saved")
     assert (calibrated.active("worker01")["od90"], len(calibrated.names("worker01", "od90"))) == ("own", 2)

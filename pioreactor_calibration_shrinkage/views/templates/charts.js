@@ -3,6 +3,7 @@
 
 const MS_PER_DAY = 86400000;
 const SLICE_MS = 40; // of drawing at a time, so that a page with hundreds of panels still scrolls
+const SETTLE_MS = 200; // a window that is being dragged is redrawn once, at the end
 const LARGE = { aspect: 0.6, fontSize: 12, left: 58, bottom: 42, radius: 3.5, tickSpacing: 80, yTicks: 6 };
 const SMALL = { aspect: 0.72, fontSize: 11, left: 48, bottom: 34, radius: 2.5, tickSpacing: 60, yTicks: 3 };
 const LEAST_HEIGHT = 140;
@@ -150,6 +151,10 @@ function fitToWidths() {
   drawWaiting(SLICE_MS);
 }
 
-addEventListener("resize", fitToWidths);
+let settling;
+addEventListener("resize", () => {
+  clearTimeout(settling);
+  settling = setTimeout(fitToWidths, SETTLE_MS);
+});
 addEventListener("beforeprint", () => drawWaiting(Infinity));
 fitToWidths();
