@@ -13,6 +13,7 @@ FLEXIBLE_DEGREE = 10
 BENDS = (0.004, 0.015, 0.05, 0.15)  # the size of the quadratic coefficient
 DECAYS = (0.12, 0.25, 0.45, 0.7)  # of each later coefficient, relative to the one before
 STEEPEST_START = 2.5  # a warp's slope at the blank, over its mean slope up to the first standard
+UNWARPED_ADVANTAGE = 2.5  # log odds: no warp is as likely as all the others together
 ROUGHNESS_COST = 1.5  # log odds against each slower decay: real sensors are smooth
 
 
@@ -21,14 +22,20 @@ class Forms(Struct, frozen=True):
 
     warps: tuple[Warp, ...]
     prior_sds: Array
-    log_prior: Array  # of each row
+    row_log_prior: Array
+
+    @property
+    def log_prior(self) -> Array:
+        """(warps, rows). Any warp can be bent back to fit a few straight points, but is wrong between them."""
+        unwarped = np.array([not warp.strength for warp in self.warps])
+        return self.row_log_prior + UNWARPED_ADVANTAGE * unwarped[:, None]
 
     def resolved_by(self, first_gap: float) -> "Forms":
         """Without the warps that do most of their bending before the first standard, where nobody looked."""
         ends = np.array([0, first_gap])
         steepness = [rate[0] * first_gap / warped[1] for warped, rate in (warp(ends) for warp in self.warps)]
         warps = tuple(w for w, ratio in zip(self.warps, steepness, strict=True) if ratio < STEEPEST_START)
-        return Forms(warps, self.prior_sds, self.log_prior)
+        return Forms(warps, self.prior_sds, self.row_log_prior)
 
 
 def _dying_away(bend: float, decay: float) -> Array:

@@ -13,7 +13,7 @@ from .sweep import Sweep
 PRIOR_SD = 2.2  # of a log variance: each standard deviation may well be 3 times its prior median, or a third
 LONGEST_STEP = 2.5  # in a log variance
 SETTLED = 1e-3  # the gain in log likelihood that is left to be had
-LOG_VARIANCE_RANGE = (2 * np.log(1e-5), 2 * np.log(3.0))  # exact data would drive the noise to zero
+LOG_VARIANCE_RANGE = (2 * np.log(3e-5), 2 * np.log(3.0))  # exact data would drive the noise to zero
 TERM_TO_SOURCE = np.eye(len(SOURCES))[SOURCE_OF_TERM]
 
 

@@ -98,4 +98,7 @@ def _products(table: Table, solution: Solution, bases: list[Basis]) -> Array:
     )
     response = response_to_shared(columns, end_columns, solution.state.effects) * rows.root_weight[..., None]
     both = np.concatenate([response, working_signal(table, rows)[..., None]], axis=2)
-    return both.reshape(-1, both.shape[2]).T @ rows.discount(both).reshape(-1, both.shape[2])
+    # As a sum of squares: subtracting what the terms take would leave only rounding error on precise data.
+    taken = rows.standard_effects(both)
+    reduced = np.concatenate([both - rows.terms @ taken, taken], axis=1).reshape(-1, both.shape[2])
+    return reduced.T @ reduced

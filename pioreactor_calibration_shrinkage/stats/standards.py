@@ -83,7 +83,7 @@ def _kink(table: Table, solution: Solution, top: float) -> OffStandard | None:
     pull, tightness = precision @ level, np.diagonal(precision, axis1=1, axis2=2)
     evidence = -(pull @ level + np.linalg.slogdet(covariance)[1]) / 2
 
-    evidence += np.repeat(np.tile(FLEXIBLE.log_prior, len(FLEXIBLE.warps)), USUAL_ERRORS.size)
+    evidence += np.repeat(FLEXIBLE.log_prior, USUAL_ERRORS.size)
 
     miss, width = pull / tightness, GROSS_ERROR * leverage + tightness**-0.5
     as_usual = (np.log(tightness / (2 * np.pi)) - pull * miss) / 2

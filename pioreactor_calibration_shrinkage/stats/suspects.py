@@ -23,6 +23,7 @@ Kind = Literal[
 ]
 
 REREAD_SD = 5.0
+LEAST_REREAD_SD = 0.03  # of the signal above the blank: re-reads scatter more than a vial's median does
 FITS_SD = 2.5
 
 
@@ -101,6 +102,7 @@ def _rereads(readings: Readings, own: Indices, medians: Array, curve: FittedCurv
         return
     miss = np.abs(y - medians)
     usual = np.hypot(np.interp(x, curve.x, curve.noise), np.quantile(miss[repeated], 0.75))
+    usual = np.maximum(usual, LEAST_REREAD_SD * np.abs(medians - curve.y[0]))
     for index in own[repeated & (miss > REREAD_SD * usual) & ~readings.trusted[own]].tolist():
         yield Suspect(
             kind="reread",

@@ -252,3 +252,19 @@ def test_standards_far_past_the_peak_do_not_pass_for_noise(ratio):
     fit = fitted(cluster)
     assert fit.whole.shrinkage.lambda_a < 0.1
     assert error(cluster, fit) < 4
+
+
+@pytest.mark.parametrize("family", ["saturating", "straight", "falling"])
+def test_exact_readings_give_exact_curves(family):
+    for seed in range(4):
+        cluster = od(seed, (8,) * 6, family=family, noise=0)
+        fit = fitted(cluster)
+        assert (len(fit.units), fit.suspects) == (6, ())
+        assert error(cluster, fit) < 0.1
+
+
+def test_three_points_on_a_line_give_a_line():
+    clusters = [od(seed, (2,) * 4, family="straight", noise=0.005) for seed in range(5)]
+    assert sum(error(cluster, fitted(cluster)) for cluster in clusters) < 1.5 * sum(
+        map(joined_dots, clusters)
+    )
