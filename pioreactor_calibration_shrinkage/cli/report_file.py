@@ -20,14 +20,14 @@ def report_path(text: str) -> Path:
     return path
 
 
-def write_report(path: Path, html: str) -> None:
+def write_report(path: Path, html: bytes) -> None:
     """All of it or nothing, so that a full disk costs no earlier report."""
     target = Path(os.path.realpath(path))
     scratch = target.with_name(f".report-{secrets.token_hex(4)}.tmp")
     try:
         _check(path)  # again, since the wizard may have been open for hours
         try:
-            scratch.write_bytes(html.encode())
+            scratch.write_bytes(html)
             scratch.replace(target)
         finally:
             scratch.unlink(missing_ok=True)
@@ -49,7 +49,7 @@ def _is_replaceable(path: Path) -> bool:
     from ..views.html import SIGNATURE
 
     with path.open("rb") as file:
-        return file.read(len(SIGNATURE)) in (SIGNATURE.encode(), b"")  # an empty file holds nothing to lose
+        return file.read(len(SIGNATURE)) in (SIGNATURE, b"")  # an empty file holds nothing to lose
 
 
 def _failure(path: Path, error: OSError) -> ShrinkageError:

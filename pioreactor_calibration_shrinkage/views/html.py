@@ -15,10 +15,10 @@ from .html_page import Content, Page
 
 TEMPLATES = Path(__file__).with_name("templates")
 # Every page starts so, and `--report` replaces no file that does not.
-SIGNATURE = "<!doctype html>\n<!-- A report by pioreactor-calibration-shrinkage -->"
+SIGNATURE = b"<!doctype html>\n<!-- A report by pioreactor-calibration-shrinkage -->\n"
 
 
-def render_page(page: Page) -> str:
+def render_page(page: Page) -> bytes:
     environment = Environment(
         loader=FileSystemLoader(TEMPLATES),
         autoescape=True,
@@ -31,7 +31,7 @@ def render_page(page: Page) -> str:
     body = environment.get_template("page.html").render(
         page=page, version=__version__, asset=_asset, runs_of=_runs_of, figure_data=figure_data
     )
-    return f"{SIGNATURE}\n{body}"
+    return SIGNATURE + body.encode()
 
 
 def _prose(text: str) -> Markup:

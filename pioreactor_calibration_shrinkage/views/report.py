@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 import numpy as np
 from msgspec.structs import replace
 
-from ..analysis.drift import DriftAnalysis
+from ..analysis.drift import DriftAnalysis, PoolDrift
 from ..analysis.results import Analysis, Options, PoolResult
 from ..calibrations.record import Inventory
 from .blocks import Chart, Section, Table, sentences
@@ -111,11 +111,7 @@ def _part(section: Section) -> Part:
 
 
 def _drift_parts(drift: DriftAnalysis, result: PoolResult, analysis: Analysis) -> Iterator[Part]:
-    """Drift forms its own pools, so all of a device's follow its last fitted one."""
-    device = result.pool.device
-    if result is not [each for each in analysis.pools if each.pool.device == device][-1]:
-        return
-    own = replace(drift, pools=tuple(each for each in drift.pools if each.pool.device == device))
+    own = replace(drift, pools=tuple(each for each in drift.pools if _nearest(each, analysis) is result))
     for found, section in zip(own.pools, drift_sections(own), strict=True):
         contents: list[Content] = [
             history_panels(found) if isinstance(each, Chart) and each.title == HISTORY_TITLE else each
@@ -124,6 +120,13 @@ def _drift_parts(drift: DriftAnalysis, result: PoolResult, analysis: Analysis) -
         if not found.drift.sweep and any(len(each.days) > 1 for each in found.units):
             contents.insert(0, history_panels(found))
         yield replace(_part(section), contents=tuple(contents))
+
+
+def _nearest(found: PoolDrift, analysis: Analysis) -> PoolResult | None:
+    """Drift forms its own pools. Each is shown with the fitted one that has most of its units."""
+    units = {each.unit for each in found.units}
+    fitted = [each for each in analysis.pools if each.pool.device == found.pool.device]
+    return max(fitted, key=lambda each: sum(unit.unit in units for unit in each.units), default=None)
 
 
 def _folds(validation: Sequence[Section]) -> int | None:

@@ -32,7 +32,10 @@ def ask(task: Task, shape: type[Shape]) -> Shape:
         logging.getLogger(__name__).error("%s failed:\n%s", type(task).__name__, complaint)
         cause = complaint.rpartition("\n")[2] if finished.returncode > 0 else "killed, perhaps for memory"
         raise ShrinkageError(f"The work failed ({printable(cause)}). {ON_THE_LEADER}")
-    reply = msgspec.json.decode(finished.stdout, type=Reply)
+    try:
+        reply = msgspec.json.decode(finished.stdout, type=Reply)
+    except msgspec.DecodeError as error:
+        raise ShrinkageError(f"The work failed ({error}). {ON_THE_LEADER}") from None
     if reply.refusal:
         raise ShrinkageError(reply.refusal)
     return msgspec.convert(reply.result, shape)

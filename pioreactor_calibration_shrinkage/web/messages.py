@@ -50,7 +50,7 @@ class Reply(Struct, frozen=True):
 
 class Document(Struct, frozen=True):
     status: int
-    html: str
+    html: bytes  # so that the readers of one result share one copy
 
 
 class Candidates(Struct, frozen=True, kw_only=True):
