@@ -43,8 +43,10 @@ def fit_cohort(raw: Table, trusted: Mask, form: Form, settings: Settings) -> Coh
 
     off_standards: list[OffStandard] = []
     for attempt in range(MOST_OFF_STANDARDS + 1):
-        solution, doubted = _screen(offered, trusted, _start(offered, frame, form, settings), forms)
-        blunders = judge(offered, doubted, trusted, solution)
+        start = _start(offered, frame, form, settings)
+        solution, blunders = _screen(offered, trusted, start, forms)
+        if forms and _are_everywhere(blunders, offered):
+            solution, blunders = _screen(offered, trusted, _converge(offered, start, forms), forms)
         table = offered.without(cells_of(blunders, offered))
         solution = _converge(table, solution, forms)
         off = off_standard(offered, table, solution, frame.top) if attempt < MOST_OFF_STANDARDS else None
@@ -98,8 +100,10 @@ def _start(table: Table, frame: Frame, form: Form, settings: Settings) -> Soluti
     return solve(table, guess, most=SWEEPS_PER_SCREENING)
 
 
-def _screen(table: Table, trusted: Mask, solution: Solution, forms: Forms | None) -> tuple[Solution, Mask]:
-    """A fit without the doubtful cells, and those cells."""
+def _screen(
+    table: Table, trusted: Mask, solution: Solution, forms: Forms | None
+) -> tuple[Solution, list[Blunder]]:
+    """A fit without the doubtful cells, and which of them are blunders."""
     doubted = np.zeros_like(trusted)
     for screening in range(MOST_SCREENINGS):
         before, doubted = doubted, revise_doubts(table, doubted, trusted, solution)
@@ -108,7 +112,13 @@ def _screen(table: Table, trusted: Mask, solution: Solution, forms: Forms | None
         kept = table.without(doubted)
         solution, basis = best_form(kept, solution, forms) if forms and screening == 1 else (solution, None)
         solution = solve(kept, solution, basis, SWEEPS_PER_SCREENING)
-    return solution, doubted
+    return solution, judge(table, doubted, trusted, solution)
+
+
+def _are_everywhere(blunders: list[Blunder], table: Table) -> bool:
+    """Then it is likelier that the stiff first curve was at fault."""
+    strays = {blunder.row for blunder in blunders if blunder.slip == "stray"}
+    return len(strays) > max(1, (table.sizes > 2).sum() / 2)
 
 
 def _converge(table: Table, solution: Solution, forms: Forms | None) -> Solution:

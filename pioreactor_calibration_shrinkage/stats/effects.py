@@ -6,6 +6,7 @@ A row's readings have covariance N + Z D Z', with N diagonal. Only the small mat
 
 import numpy as np
 from msgspec import Struct
+from msgspec.structs import astuple
 
 from .arrays import Array, Indices, Mask
 from .model import NOISE, SCALE_TERMS, SOURCE_OF_TERM, Profile, noise_terms, term_count, unit_terms
@@ -34,6 +35,9 @@ class RowState(Struct, frozen=True):
         """The scale as it bears on noise, which a dead sensor still has."""
         gain: Array = np.maximum(1 + self.effects[:, SCALE_TERMS].sum(axis=1), 0.2)
         return gain
+
+    def towards(self, other: "RowState", share: float) -> "RowState":
+        return RowState(*(a + share * (b - a) for a, b in zip(astuple(self), astuple(other), strict=True)))
 
     def rows(self, which: Mask | Indices) -> "RowState":
         return RowState(self.effects[which], self.noisiness[which], self.oddness[which])

@@ -26,7 +26,7 @@ class Forms(Struct, frozen=True):
 
     @property
     def log_prior(self) -> Array:
-        """(warps, rows). Any warp can be bent back to fit a few straight points, but is wrong between them."""
+        """(warps, rows). Any warp can be bent back through a few straight points, and be wrong between."""
         unwarped = np.array([not warp.strength for warp in self.warps])
         return self.row_log_prior + UNWARPED_ADVANTAGE * unwarped[:, None]
 

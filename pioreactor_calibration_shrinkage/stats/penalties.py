@@ -13,7 +13,9 @@ from .sweep import Sweep
 PRIOR_SD = 2.2  # of a log variance: each standard deviation may well be 3 times its prior median, or a third
 LONGEST_STEP = 2.5  # in a log variance
 SETTLED = 1e-3  # the gain in log likelihood that is left to be had
-LOG_VARIANCE_RANGE = (2 * np.log(3e-5), 2 * np.log(3.0))  # exact data would drive the noise to zero
+LEAST_LOG_VARIANCE = 2 * np.log(3e-5)  # exact data would drive the noise to zero
+# Terms that move x are first-order, and made from the curve's slope. Any larger, and the two run away.
+MOST_LOG_VARIANCE = 2 * np.log(np.where(np.isin(SOURCES, ["stretch", "shift", "smooth", "wavy"]), 0.25, 3.0))
 TERM_TO_SOURCE = np.eye(len(SOURCES))[SOURCE_OF_TERM]
 
 
@@ -68,7 +70,7 @@ class Search(Struct, frozen=True):
         correction = np.sqrt(-np.expm1(-log_ratio) / log_ratio)
         curvature = information[np.ix_(free, free)] * np.outer(correction, correction)
         curvature += np.diag(1 / PRIOR_SD**2 + np.abs(now - PRIOR_LOG_VARIANCE[free]) / PRIOR_SD**2)
-        lowest, highest = LOG_VARIANCE_RANGE
+        lowest, highest = LEAST_LOG_VARIANCE, MOST_LOG_VARIANCE[free]
         held = ((now <= lowest + 1e-9) & (slope < 0)) | ((now >= highest - 1e-9) & (slope > 0))
         slope[held] = 0
         newton = np.linalg.solve(np.where(held | held[:, None], np.eye(now.size), curvature), slope)

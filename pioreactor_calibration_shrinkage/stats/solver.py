@@ -28,6 +28,7 @@ from .sweep import solve_shared
 from .table import Table
 
 MOST_SWEEPS = 200
+FULL_SWEEPS = 16  # by then an ordinary fit has converged
 TOLERANCE = 1e-6  # on the change in any fitted signal, as a share of the cluster's rise
 # Stands in for no penalty at all: any wider, and a common factor of A and p is lost in rounding.
 WIDEST_SCALE_VARIANCE = 1.0
@@ -87,8 +88,9 @@ def solve(
     estimated = (start.variances > 0) & (not held)
     estimated[FLOOR] &= not start.floor_is_known
     search, state, fitted = Search.starting_at(start.variances, estimated), start.state, table.y
+    coefficients = np.zeros(basis.prior_sd.size + basis.standards.size)
 
-    for count in range(1, most + 1):  # noqa: B007
+    for count in range(1, most + 1):
         rows = factor_rows(table, shared, ends, search.variances, state)
         leverage = (np.abs(basis.standards) + BLANK_ALLOWANCE) * np.abs(standards_slope)
         prior_sd = np.concatenate(
@@ -97,12 +99,17 @@ def solve(
         response = response_to_shared(points.columns(leverage), at_ends.columns(leverage), state.effects)
         sweep = solve_shared(rows, response * prior_sd, working_signal(table, rows))
 
-        curve = SharedCurve(basis, sweep.coefficients * prior_sd, leverage)
+        # The terms are made from the curve, so the two can chase each other. Shorter steps end that.
+        stride = min(1.0, FULL_SWEEPS / count)
+        coefficients = stride * sweep.coefficients * prior_sd + (1 - stride) * coefficients
+        curve = SharedCurve(basis, coefficients, leverage)
         shared, ends, standards_slope = curve.on(points), curve.on(at_ends), _slope(curve, at_standards)
-        state = rows.next_state(sweep.effects, sweep.residuals, sweep.freedom.sum(axis=1))
+        state = state.towards(
+            rows.next_state(sweep.effects, sweep.residuals, sweep.freedom.sum(axis=1)), stride
+        )
         state = replace(start.state, effects=state.effects) if held else state
         previous, fitted = fitted, shared.value + (rows.raw_terms @ state.effects[..., None])[..., 0]
-        converged = search.settled and np.abs(fitted - previous)[table.used].max() < TOLERANCE
+        converged = search.settled and np.abs(fitted - previous)[table.used].max() < TOLERANCE * stride
         if converged:
             break
         if not search.settled:
