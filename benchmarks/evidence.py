@@ -20,15 +20,15 @@ from msgspec.structs import replace
 from pioreactor_calibration_shrinkage.analysis.drift import analyse_drift
 from pioreactor_calibration_shrinkage.analysis.histories import select_histories
 from pioreactor_calibration_shrinkage.calibrations.curves import Poly
-from pioreactor_calibration_shrinkage.stats.fit import fit_pool
-from pioreactor_calibration_shrinkage.stats.fitted_units import believed
-from pioreactor_calibration_shrinkage.stats.levels import lag_correlations
+from pioreactor_calibration_shrinkage.stats.checks.fitted_units import believed
+from pioreactor_calibration_shrinkage.stats.checks.levels import lag_correlations
+from pioreactor_calibration_shrinkage.stats.checks.reactor_out import errors_of, folds_of, predict_folds
+from pioreactor_calibration_shrinkage.stats.checks.refit import refit, without_units
+from pioreactor_calibration_shrinkage.stats.checks.use import grid_of, use_of
+from pioreactor_calibration_shrinkage.stats.checks.vials import advise_newcomer
+from pioreactor_calibration_shrinkage.stats.fitting.fit import fit_pool
 from pioreactor_calibration_shrinkage.stats.problem import Settings
-from pioreactor_calibration_shrinkage.stats.reactor_out import errors_of, folds_of, predict_folds
-from pioreactor_calibration_shrinkage.stats.refit import refit, without_units
 from pioreactor_calibration_shrinkage.stats.table import tabulate
-from pioreactor_calibration_shrinkage.stats.use import grid_of, use_of
-from pioreactor_calibration_shrinkage.stats.vials import advise_newcomer
 from pioreactor_calibration_shrinkage.stores.output import write_out
 
 VIALS = (1, 2, 3)

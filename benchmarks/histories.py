@@ -14,8 +14,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from pioreactor_calibration_shrinkage.stats.drift import find_drift, linear_range
-from pioreactor_calibration_shrinkage.stats.history import Series, follow
+from pioreactor_calibration_shrinkage.stats.changes.drift import find_drift, linear_range
+from pioreactor_calibration_shrinkage.stats.changes.history import Series, follow
 
 Z_90 = 1.645
 

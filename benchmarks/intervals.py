@@ -9,7 +9,7 @@ from functools import partial
 import numpy as np
 import simulated
 
-from pioreactor_calibration_shrinkage.stats.fit import fit_pool
+from pioreactor_calibration_shrinkage.stats.fitting.fit import fit_pool
 from pioreactor_calibration_shrinkage.stats.problem import Settings
 
 

@@ -7,7 +7,7 @@ from datetime import UTC, datetime, timedelta
 import numpy as np
 
 from pioreactor_calibration_shrinkage.calibrations.record import Calibration, Inventory
-from pioreactor_calibration_shrinkage.stats.curve import FittedCurve
+from pioreactor_calibration_shrinkage.stats.fitting.curve import FittedCurve
 from pioreactor_calibration_shrinkage.stats.problem import Readings
 
 Points = tuple[np.ndarray, np.ndarray]

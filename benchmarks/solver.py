@@ -19,13 +19,13 @@ import numpy as np
 import simulated
 from statsmodels.regression.mixed_linear_model import MixedLM
 
-from pioreactor_calibration_shrinkage.stats.basis import Basis, Warp
-from pioreactor_calibration_shrinkage.stats.fit import fit_pool
-from pioreactor_calibration_shrinkage.stats.forms import UNPENALISED
-from pioreactor_calibration_shrinkage.stats.frame import frame_for
-from pioreactor_calibration_shrinkage.stats.model import sources_for
+from pioreactor_calibration_shrinkage.stats.fitting.basis import Basis, Warp
+from pioreactor_calibration_shrinkage.stats.fitting.fit import fit_pool
+from pioreactor_calibration_shrinkage.stats.fitting.forms import UNPENALISED
+from pioreactor_calibration_shrinkage.stats.fitting.frame import frame_for
+from pioreactor_calibration_shrinkage.stats.fitting.model import sources_for
+from pioreactor_calibration_shrinkage.stats.fitting.solver import first_guess, solve, with_scale_penalty
 from pioreactor_calibration_shrinkage.stats.problem import Settings
-from pioreactor_calibration_shrinkage.stats.solver import first_guess, solve, with_scale_penalty
 from pioreactor_calibration_shrinkage.stats.table import tabulate
 
 CUBIC = 4  # coefficients

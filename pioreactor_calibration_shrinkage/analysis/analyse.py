@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from ..calibrations.pools import LeftAlone, Member, Pool, Selection
 from ..errors import ShrinkageError
-from ..stats.fit import fit_pool
+from ..stats.fitting.fit import fit_pool
 from ..stats.problem import Unfittable
 from . import reasons
 from .drafts import unit_result

@@ -5,9 +5,9 @@ from typing import Any
 from msgspec.structs import replace
 
 from ..calibrations.pools import Member, Pool
-from ..stats.fit import PoolFit
-from ..stats.group import Group
-from ..stats.suspects import Suspect
+from ..stats.fitting.fit import PoolFit
+from ..stats.fitting.group import Group
+from ..stats.fitting.suspects import Suspect
 from .host_curves import for_host
 from .readings import Gathered
 from .recorded import recorded_points

@@ -8,11 +8,11 @@ from msgspec.structs import replace
 
 from ..calibrations.pools import LeftAlone, Pool, Selection
 from ..calibrations.record import Calibration
-from ..stats.drift import Drift, LinearRange, Outlook, UnitDrift, find_drift, outlook
-from ..stats.fitted_units import stated_error
-from ..stats.own_series import linear_ranges, timeline
+from ..stats.changes.drift import Drift, LinearRange, Outlook, UnitDrift, find_drift, outlook
+from ..stats.checks.fitted_units import stated_error
+from ..stats.checks.own_series import linear_ranges, timeline
+from ..stats.checks.refit import refit
 from ..stats.problem import Settings
-from ..stats.refit import refit
 from . import reasons
 from .analyse import is_workable
 from .readings import SECONDS_PER_DAY, gather

@@ -6,14 +6,14 @@ import numpy as np
 from msgspec import Struct
 
 from ..stats.arrays import Array
-from ..stats.drift import Drift, find_drift
-from ..stats.fitted_units import Believed, believed, stated_error
-from ..stats.forecast import forecast
-from ..stats.held_out import Trials, own_misses, pooled_misses, trials_for
-from ..stats.lambda_path import LambdaPath, Probes, lambda_path, probes_of
+from ..stats.changes.drift import Drift, find_drift
+from ..stats.checks.fitted_units import Believed, believed, stated_error
+from ..stats.checks.forecast import forecast
+from ..stats.checks.held_out import Trials, own_misses, pooled_misses, trials_for
+from ..stats.checks.lambda_path import LambdaPath, Probes, lambda_path, probes_of
+from ..stats.checks.scores import Contest, contest
+from ..stats.checks.use import Use, grid_of, use_of
 from ..stats.problem import Readings, Settings
-from ..stats.scores import Contest, contest
-from ..stats.use import Use, grid_of, use_of
 from .results import PoolResult
 
 MOST_UNITS_AT_A_GLANCE = 200  # an even sample of these gives the same mean error as thousands

@@ -5,8 +5,8 @@ from numpy.polynomial import Polynomial
 
 from ..calibrations.curves import Curve, Poly, Spline
 from ..stats.arrays import Array, Indices
-from ..stats.curve import FittedCurve
-from ..stats.model import BLANK_ALLOWANCE
+from ..stats.fitting.curve import FittedCurve
+from ..stats.fitting.model import BLANK_ALLOWANCE
 from ..stats.problem import Form
 
 TOLERANCE = 3e-4  # relative error in x that writing a curve down may add

@@ -5,7 +5,7 @@ from math import inf
 import numpy as np
 from msgspec import Struct
 
-from ..stats.curve import FittedCurve
+from ..stats.fitting.curve import FittedCurve
 from ..stats.problem import Form
 
 Pair = tuple[float, float]

@@ -4,10 +4,10 @@ from msgspec import Struct
 
 from ..calibrations.pools import LeftAlone, Member, Pool
 from ..calibrations.record import Calibration
-from ..stats.fit import PoolFit
-from ..stats.group import UnitFit
+from ..stats.fitting.fit import PoolFit
+from ..stats.fitting.group import UnitFit
+from ..stats.fitting.suspects import Suspect
 from ..stats.problem import Settings
-from ..stats.suspects import Suspect
 from .readings import Gathered, Point
 from .recorded import Pair
 

@@ -2,10 +2,10 @@
 
 from msgspec import Struct
 
-from ..stats.alternatives import DegreePath, degree_path, influences
-from ..stats.held_out import pooled_misses, trials_for
-from ..stats.lambda_path import LambdaPath, Move, lambda_path
-from ..stats.scores import Score, score_by_unit
+from ..stats.checks.alternatives import DegreePath, degree_path, influences
+from ..stats.checks.held_out import pooled_misses, trials_for
+from ..stats.checks.lambda_path import LambdaPath, Move, lambda_path
+from ..stats.checks.scores import Score, score_by_unit
 from .evidence import MOST_UNITS_AT_A_GLANCE, Subject
 
 

@@ -4,11 +4,11 @@ import numpy as np
 from msgspec import Struct
 
 from ..stats.arrays import Array, Mask
-from ..stats.forecast import forecast
-from ..stats.held_out import Trials, copy_misses, joint_misses, trials_for
-from ..stats.levels import Levels, levels_of
-from ..stats.reactor_out import HeldOutError, errors_of, folds_of, predict_folds, random_rows
-from ..stats.scores import Contest, Score, contest, score_by_unit, score_of
+from ..stats.checks.forecast import forecast
+from ..stats.checks.held_out import Trials, copy_misses, joint_misses, trials_for
+from ..stats.checks.levels import Levels, levels_of
+from ..stats.checks.reactor_out import HeldOutError, errors_of, folds_of, predict_folds, random_rows
+from ..stats.checks.scores import Contest, Score, contest, score_by_unit, score_of
 from .evidence import Subject
 
 PARTS = 3  # of the range, with about as many held-out standards in each

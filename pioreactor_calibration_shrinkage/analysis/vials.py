@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 
-from ..stats.vials import Advice, advise_members, advise_newcomer
+from ..stats.checks.vials import Advice, advise_members, advise_newcomer
 from .evidence import Subject
 
 

@@ -9,7 +9,7 @@ from msgspec import Struct
 from ..analysis.host_curves import evaluate
 from ..analysis.results import PoolResult, UnitResult
 from ..calibrations.record import Calibration, Inventory
-from ..stats.curve import FittedCurve
+from ..stats.fitting.curve import FittedCurve
 from .quantities import axes_of
 
 PUMP_DOSE_ML = 1.0  # a pump's curve is proportional, so any dose tells the same

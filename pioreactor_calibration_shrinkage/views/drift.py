@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from ..analysis.drift import DriftAnalysis, PoolDrift, UnitHistory
 from ..calibrations.devices import rules_for
-from ..stats.drift import TOLERANCE, Change
+from ..stats.changes.drift import TOLERANCE, Change
 from .blocks import Block, Section, Table, Text
 from .drift_charts import history_chart, sweep_chart
 from .drift_data import date_of, drift_data

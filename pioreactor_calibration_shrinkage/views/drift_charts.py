@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 
 from ..analysis.drift import UnitHistory
-from ..stats.drift import Sweep
+from ..stats.changes.drift import Sweep
 from .blocks import Chart, Span, Trace
 
 MOST_DRAWN = 3  # more histories than this cannot be told apart in a terminal

@@ -7,7 +7,7 @@ from typing import Any
 from ..analysis.drift import PoolDrift, UnitHistory
 from ..analysis.readings import SECONDS_PER_DAY
 from ..calibrations.csv_format import UNDATED
-from ..stats.drift import Change
+from ..stats.changes.drift import Change
 
 
 def date_of(day: float) -> str | None:

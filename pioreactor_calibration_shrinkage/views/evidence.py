@@ -6,8 +6,8 @@ import numpy as np
 
 from ..analysis.evidence import Glance, Subject, glance
 from ..analysis.results import Options, PoolResult
-from ..stats.lambda_path import LambdaPath
-from ..stats.scores import Contest, Score
+from ..stats.checks.lambda_path import LambdaPath
+from ..stats.checks.scores import Contest, Score
 from .blocks import Text
 from .quantities import axes_of, listed, number, percent
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from ..stats.levels import Levels, Variances
+from ..stats.checks.levels import Levels, Variances
 from .blocks import Block, Table, Text
 from .evidence import in_percent
 from .quantities import NO_VALUE, listed, percent

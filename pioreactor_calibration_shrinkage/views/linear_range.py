@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from statistics import median_low
 
 from ..analysis.drift import UnitHistory
-from ..stats.drift import LinearRange
+from ..stats.changes.drift import LinearRange
 from .blocks import Block, Chart, Span, Trace
 from .long_tables import unit_table
 from .quantities import Axes

@@ -6,7 +6,7 @@ from typing import Any
 from msgspec.structs import asdict
 
 from ..analysis.results import PoolResult
-from ..stats.group import Group
+from ..stats.fitting.group import Group
 from .comparison import Comparison
 from .quantities import axes_of
 

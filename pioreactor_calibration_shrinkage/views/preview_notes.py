@@ -7,7 +7,7 @@ from statistics import median
 from ..analysis.results import Options, PoolResult
 from ..calibrations.record import Calibration
 from ..calibrations.settings import UNKNOWN_VOLTAGE
-from ..stats.group import Group
+from ..stats.fitting.group import Group
 from .blocks import Text
 from .comparison import Comparison
 from .quantities import Axes, axes_of, counted, listed, number, percent

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from .. import __version__
 from ..analysis.results import PoolResult
-from ..stats.group import Group
+from ..stats.fitting.group import Group
 from ..stats.problem import Settings
 from .quantities import axes_of, counted, number, percent, pool_title
 

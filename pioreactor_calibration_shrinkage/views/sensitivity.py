@@ -8,9 +8,9 @@ import numpy as np
 from ..analysis.evidence import Subject
 from ..analysis.results import Analysis
 from ..analysis.sensitivity import Sensitivity, sensitivity
-from ..stats.alternatives import DegreePath
-from ..stats.lambda_path import Move
-from ..stats.scores import Score
+from ..stats.checks.alternatives import DegreePath
+from ..stats.checks.lambda_path import Move
+from ..stats.checks.scores import Score
 from .blocks import Block, Chart, Section, Span, Table, Text, Trace
 from .evidence import lambda_data, score_data, subject_of
 from .quantities import Axis, axes_of, number, percent, pool_title

@@ -4,7 +4,7 @@ from collections import defaultdict
 from statistics import median
 
 from ..analysis.results import PoolResult
-from ..stats.suspects import Suspect
+from ..stats.fitting.suspects import Suspect
 from .quantities import Axes, axes_of, listed, number
 
 TYPED_DIGITS = 6  # a standard is shown as it was typed, so that it can be given to --keep

@@ -5,8 +5,8 @@ from typing import Any
 
 from ..analysis.results import Analysis
 from ..analysis.validation import Scores, Standards, Validation, validate
-from ..stats.reactor_out import HeldOutError
-from ..stats.scores import Contest, Score
+from ..stats.checks.reactor_out import HeldOutError
+from ..stats.checks.scores import Contest, Score
 from .blocks import Block, Chart, Section, Table, Text, Trace
 from .evidence import contest_data, history_decides, in_percent, score_data, subject_of
 from .levels import levels_blocks, levels_data

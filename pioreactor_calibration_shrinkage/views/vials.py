@@ -6,7 +6,7 @@ from typing import Any
 from ..analysis.evidence import Subject
 from ..analysis.results import Analysis
 from ..analysis.vials import Vials, vials
-from ..stats.vials import Advice
+from ..stats.checks.vials import Advice
 from .blocks import Chart, Section, Table, Text, Trace
 from .evidence import subject_of
 from .long_tables import unit_table

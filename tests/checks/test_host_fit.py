@@ -8,9 +8,9 @@ from pioreactor.utils.splines import spline_eval, spline_fit
 
 from pioreactor_calibration_shrinkage.calibrations.curves import Spline
 from pioreactor_calibration_shrinkage.calibrations.yaml_format import encode
-from pioreactor_calibration_shrinkage.stats.host_fit import host_curves, knot_counts
+from pioreactor_calibration_shrinkage.stats.checks.host_fit import host_curves, knot_counts
+from pioreactor_calibration_shrinkage.stats.checks.use import Use
 from pioreactor_calibration_shrinkage.stats.table import Table
-from pioreactor_calibration_shrinkage.stats.use import Use
 
 
 @pytest.mark.parametrize("replicates", [1, 3])

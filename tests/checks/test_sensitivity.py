@@ -4,8 +4,8 @@ import pytest
 import simulated
 
 from pioreactor_calibration_shrinkage.analysis.sensitivity import sensitivity
-from pioreactor_calibration_shrinkage.stats import alternatives
-from pioreactor_calibration_shrinkage.stats.lambda_path import lambda_path
+from pioreactor_calibration_shrinkage.stats.checks import alternatives
+from pioreactor_calibration_shrinkage.stats.checks.lambda_path import lambda_path
 
 
 @pytest.mark.parametrize("make", [simulated.od, simulated.pumps, simulated.stirrers])

@@ -6,16 +6,16 @@ import simulated
 from msgspec.structs import replace
 
 from pioreactor_calibration_shrinkage.analysis.validation import validate
-from pioreactor_calibration_shrinkage.stats import parallel, reactor_out
-from pioreactor_calibration_shrinkage.stats.fitted_units import Believed
-from pioreactor_calibration_shrinkage.stats.held_out import own_misses, pooled_misses, trials_for
-from pioreactor_calibration_shrinkage.stats.levels import lag_correlations, nested_variances
+from pioreactor_calibration_shrinkage.stats.checks import parallel, reactor_out
+from pioreactor_calibration_shrinkage.stats.checks.fitted_units import Believed
+from pioreactor_calibration_shrinkage.stats.checks.held_out import own_misses, pooled_misses, trials_for
+from pioreactor_calibration_shrinkage.stats.checks.levels import lag_correlations, nested_variances
+from pioreactor_calibration_shrinkage.stats.checks.reactor_out import folds_of, predict_fold, predict_folds
+from pioreactor_calibration_shrinkage.stats.checks.refit import refit
+from pioreactor_calibration_shrinkage.stats.checks.scores import contest
+from pioreactor_calibration_shrinkage.stats.checks.use import Use
 from pioreactor_calibration_shrinkage.stats.problem import Settings
-from pioreactor_calibration_shrinkage.stats.reactor_out import folds_of, predict_fold, predict_folds
-from pioreactor_calibration_shrinkage.stats.refit import refit
-from pioreactor_calibration_shrinkage.stats.scores import contest
 from pioreactor_calibration_shrinkage.stats.table import Table
-from pioreactor_calibration_shrinkage.stats.use import Use
 
 
 def leaks(readings, reads_x):

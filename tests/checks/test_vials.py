@@ -5,8 +5,8 @@ import pytest
 import simulated
 
 from pioreactor_calibration_shrinkage.analysis.vials import vials
-from pioreactor_calibration_shrinkage.stats.design import plan, unmeasured
-from pioreactor_calibration_shrinkage.stats.posterior import posterior_of
+from pioreactor_calibration_shrinkage.stats.checks.design import plan, unmeasured
+from pioreactor_calibration_shrinkage.stats.fitting.posterior import posterior_of
 from pioreactor_calibration_shrinkage.stats.table import Table
 
 

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from histories import DRIFT, TEN_VISITS, clusters, score_drift
 
-from pioreactor_calibration_shrinkage.stats.drift import find_drift, outlook
-from pioreactor_calibration_shrinkage.stats.history import Series, follow
+from pioreactor_calibration_shrinkage.stats.changes.drift import find_drift, outlook
+from pioreactor_calibration_shrinkage.stats.changes.history import Series, follow
 
 VISITS = np.arange(10)
 MONTH = 365.25 / 12

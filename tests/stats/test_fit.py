@@ -5,7 +5,7 @@ import pytest
 import simulated
 from msgspec.structs import replace
 
-from pioreactor_calibration_shrinkage.stats.fit import fit_pool
+from pioreactor_calibration_shrinkage.stats.fitting.fit import fit_pool
 from pioreactor_calibration_shrinkage.stats.problem import Settings, Unfittable
 
 

@@ -6,9 +6,9 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 from scipy.stats import multivariate_normal
 
-from pioreactor_calibration_shrinkage.stats import tracking
-from pioreactor_calibration_shrinkage.stats.drift import find_drift, outlook
-from pioreactor_calibration_shrinkage.stats.history import Series, follow
+from pioreactor_calibration_shrinkage.stats.changes import tracking
+from pioreactor_calibration_shrinkage.stats.changes.drift import find_drift, outlook
+from pioreactor_calibration_shrinkage.stats.changes.history import Series, follow
 
 
 def series_of(*histories, variance=1e-4):

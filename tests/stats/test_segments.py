@@ -5,8 +5,14 @@ import pytest
 import ruptures
 from statsmodels.datasets import nile
 
-from pioreactor_calibration_shrinkage.stats.linear_range import linear_range
-from pioreactor_calibration_shrinkage.stats.segments import LevelCost, LineCost, default_beta, segment, trace
+from pioreactor_calibration_shrinkage.stats.changes.linear_range import linear_range
+from pioreactor_calibration_shrinkage.stats.changes.segments import (
+    LevelCost,
+    LineCost,
+    default_beta,
+    segment,
+    trace,
+)
 
 
 def every_segmentation(x, y, weights, degree):

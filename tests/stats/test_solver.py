@@ -8,12 +8,12 @@ import simulated
 from msgspec.structs import replace
 from scipy.optimize import least_squares
 
-from pioreactor_calibration_shrinkage.stats import effects, model, penalties
-from pioreactor_calibration_shrinkage.stats.basis import Basis, Warp
-from pioreactor_calibration_shrinkage.stats.fit import fit_pool
-from pioreactor_calibration_shrinkage.stats.forms import UNPENALISED
+from pioreactor_calibration_shrinkage.stats.fitting import effects, model, penalties
+from pioreactor_calibration_shrinkage.stats.fitting.basis import Basis, Warp
+from pioreactor_calibration_shrinkage.stats.fitting.fit import fit_pool
+from pioreactor_calibration_shrinkage.stats.fitting.forms import UNPENALISED
+from pioreactor_calibration_shrinkage.stats.fitting.solver import first_guess, solve
 from pioreactor_calibration_shrinkage.stats.problem import Settings, Unfittable
-from pioreactor_calibration_shrinkage.stats.solver import first_guess, solve
 from pioreactor_calibration_shrinkage.stats.table import Table
 
 

@@ -1,0 +1,1 @@
+"""A unit's calibrations over time, and change points. It knows nothing of the curves."""

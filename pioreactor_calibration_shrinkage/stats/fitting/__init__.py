@@ -1,0 +1,1 @@
+"""The model and its solver. `fit.fit_pool` is the way in."""
