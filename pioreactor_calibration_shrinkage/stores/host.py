@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 from concurrent.futures import wait
-from datetime import UTC, datetime
 from functools import partial
 from http import HTTPStatus
 from http.client import HTTPException
+from logging import FileHandler, StreamHandler
+from threading import Event
 from time import monotonic
 from typing import Any, TypeVar
 
@@ -20,7 +21,7 @@ Shape = TypeVar("Shape")
 
 TIMEOUT_S = 5.0
 MAX_REPLY_BYTES = 32_000_000  # thousands of times a real worker's zip
-LOG_WAIT_S = 0.3  # a working broker is on the leader itself, and takes milliseconds
+LOG_WAIT_S = 1.0  # a working broker is on the leader itself, and takes milliseconds
 LOG_SOURCE = "calibration_shrinkage"
 WITHOUT_A_CLUSTER = "Run this on the cluster's leader, or work from files with --from."
 
@@ -109,38 +110,29 @@ class Host:
         )
 
     def log(self, lines: Sequence[LogLine]) -> None:
-        """Best effort. The host's own logger would wait seconds for a broker that is down."""
+        """Best effort, and in the background: the host's logger waits for a broker that is down or frozen."""
         if lines:
             wait([in_background(partial(self._publish, lines))], timeout=LOG_WAIT_S)
 
     def _publish(self, lines: Sequence[LogLine]) -> None:
-        from paho.mqtt.publish import multiple
+        from pioreactor.logging import create_logger
+        from pioreactor.pubsub import create_client
 
-        config = self._config.config
-        multiple(
-            [_message(line) for line in lines],
-            hostname=self._config.mqtt_address,
-            port=config.getint("mqtt", "broker_port", fallback=1883),
-            auth={
-                "username": config.get("mqtt", "username", fallback="pioreactor"),
-                "password": config.get("mqtt", "password", fallback="raspberry"),  # the host's default
-            },
-            tls={} if config.getboolean("mqtt", "use_tls", fallback=False) else None,  # type: ignore[arg-type]
-        )
-
-
-def _message(line: LogLine) -> tuple[str, bytes, int, bool]:
-    level = "warning" if line.is_warning else "notice"
-    entry = {
-        "message": line.message,
-        "level": level.upper(),
-        "task": LOG_SOURCE,
-        "source": LOG_SOURCE,
-        "timestamp": datetime.now(UTC),
-    }
-    return (
-        f"pioreactor/{line.unit}/$experiment/logs/{LOG_SOURCE}/{level}",
-        msgspec.json.encode(entry),
-        0,
-        False,
-    )
+        connected = Event()
+        with create_client(max_connection_attempts=1, on_connect=lambda *_: connected.set()) as client:
+            is_up = connected.wait(LOG_WAIT_S / 2)  # if not, the lines still go to the log file
+            for line in lines:
+                # A logger keeps the unit and the client that it was first given.
+                name = f"{LOG_SOURCE}-{line.unit}"
+                logger = create_logger(
+                    name, line.unit, "$experiment", LOG_SOURCE, to_mqtt=is_up, pub_client=client
+                )
+                handlers = logger.logger.handlers
+                handlers[:] = [
+                    each for each in handlers if type(each) is not StreamHandler
+                ]  # not the terminal
+                (logger.warning if line.is_warning else logger.notice)("%s", line.message)
+                for handler in handlers:
+                    if isinstance(handler, FileHandler):
+                        handler.close()
+                handlers.clear()

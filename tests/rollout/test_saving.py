@@ -39,7 +39,7 @@ def test_a_broker_that_is_down_stops_nothing(operator, cluster):
     cluster.configure("leader", {"mqtt": {"broker_address": cluster.units["dead"].address}})
     status, output = operator.push("--label", "a", "--activate")
     assert (status, operator.active()) == (0, ["shrunk-a-own"] * 3)
-    assert "MQTT" not in output
+    assert "Unable to connect to MQTT broker" in output  # the host says so, once
 
 
 def test_dead_and_hanging_workers_are_named_and_the_rest_are_done(operator, cluster):
