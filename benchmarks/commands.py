@@ -33,7 +33,8 @@ sys.exit(os.waitstatus_to_exitcode(status))
 def cost(command):
     """Seconds, and the megabytes of the largest process."""
     runs = [
-        subprocess.check_output([sys.executable, "-c", MEASURE, *command]).split() for _ in range(REPEATS)
+        subprocess.check_output([sys.executable, "-c", MEASURE, *command], stderr=subprocess.PIPE).split()
+        for _ in range(REPEATS)
     ]
     return np.array(runs, dtype=float).min(axis=0)
 
