@@ -268,3 +268,14 @@ def test_three_points_on_a_line_give_a_line():
     assert sum(error(cluster, fitted(cluster)) for cluster in clusters) < 1.5 * sum(
         map(joined_dots, clusters)
     )
+
+
+def test_a_shape_that_goes_with_the_scale_is_learnt_for_two_vial_units():
+    """With the cluster's average shape, these two would be off by 8%."""
+    rng, x = np.random.default_rng(0), np.linspace(0, 1, 9)
+    scales = (0.7, 0.85, 1.0, 1.15, 1.3, 0.75, 1.25)
+    truths = [lambda x, a=a: a * (x + 0.3 * (a - 1) * np.sin(np.pi * x)) for a in scales]
+    histories = [[(x, truth(x * rng.lognormal(0, 0.005, x.size)))] for truth in truths]
+    histories[5:] = [[(x[[0, -1]], y[[0, -1]])] for [(_, y)] in histories[5:]]
+    cluster = simulated.Cluster("od90", histories, truths, x[1:-1])
+    assert error(cluster, fitted(cluster), [5, 6]) < 3

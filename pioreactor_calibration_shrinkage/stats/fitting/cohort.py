@@ -77,7 +77,7 @@ def _forms(table: Table, form: Form, settings: Settings) -> Forms | None:
     if settings.model == "scale":
         return PLAIN
     x = np.unique(table.x[table.used])
-    return FLEXIBLE.resolved_by((x[1] - x[0]) / np.ptp(x)) if x.size > 2 else UNBENT
+    return FLEXIBLE.resolved_by(x) if x.size > 2 else UNBENT
 
 
 def _start(table: Table, frame: Frame, form: Form, settings: Settings) -> Solution:

@@ -13,8 +13,11 @@ FLEXIBLE_DEGREE = 10
 BENDS = (0.004, 0.015, 0.05, 0.15)  # the size of the quadratic coefficient
 DECAYS = (0.12, 0.25, 0.45, 0.7)  # of each later coefficient, relative to the one before
 STEEPEST_START = 2.5  # a warp's slope at the blank, over its mean slope up to the first standard
-UNWARPED_ADVANTAGE = 2.5  # log odds: no warp is as likely as all the others together
 ROUGHNESS_COST = 1.5  # log odds against each slower decay: real sensors are smooth
+# Any warp can be bent back through a few straight points, and be wrong between them. With so few, leaving x
+# alone gets these log odds, which make it as likely as all the warps together.
+FEW_STANDARDS = 4
+UNWARPED_ADVANTAGE = 2.5
 
 
 class Forms(Struct, frozen=True):
@@ -23,19 +26,21 @@ class Forms(Struct, frozen=True):
     warps: tuple[Warp, ...]
     prior_sds: Array
     row_log_prior: Array
+    unwarped_advantage: float = 0.0
 
     @property
     def log_prior(self) -> Array:
-        """(warps, rows). Any warp can be bent back through a few straight points, and be wrong between."""
+        """(warps, rows)."""
         unwarped = np.array([not warp.strength for warp in self.warps])
-        return self.row_log_prior + UNWARPED_ADVANTAGE * unwarped[:, None]
+        return self.row_log_prior + self.unwarped_advantage * unwarped[:, None]
 
-    def resolved_by(self, first_gap: float) -> "Forms":
+    def resolved_by(self, standards: Array) -> "Forms":
         """Without the warps that do most of their bending before the first standard, where nobody looked."""
-        ends = np.array([0, first_gap])
-        steepness = [rate[0] * first_gap / warped[1] for warped, rate in (warp(ends) for warp in self.warps)]
+        ends = (standards[:2] - standards[0]) / np.ptp(standards)
+        steepness = [rate[0] * ends[1] / warped[1] for warped, rate in (warp(ends) for warp in self.warps)]
         warps = tuple(w for w, ratio in zip(self.warps, steepness, strict=True) if ratio < STEEPEST_START)
-        return Forms(warps, self.prior_sds, self.row_log_prior)
+        advantage = UNWARPED_ADVANTAGE if standards.size <= FEW_STANDARDS else 0.0
+        return Forms(warps, self.prior_sds, self.row_log_prior, advantage)
 
 
 def _dying_away(bend: float, decay: float) -> Array:

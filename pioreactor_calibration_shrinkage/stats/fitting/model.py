@@ -42,6 +42,8 @@ TILTS = np.arange(4) + 0.5  # half-periods of sines, which start at the blank an
 TILT_SD = (2 * TILTS) ** -1.5
 SOURCE_OF_TERM = np.concatenate([np.arange(6), 6 + (WAVES > SMOOTH_WAVES), np.full(TILTS.size, 8)])
 
+COUPLED_TERMS = [6, 7, 12, 13]  # the two slowest waves and tilts, which may go with a unit's scale
+
 OFFSET_PER_BASELINE = 25  # a signal that sits far from zero is expected to differ more in its offset
 
 # Errors in x count relative to x plus this share of the range, so that the blank has a finite one.
@@ -65,12 +67,14 @@ class Profile(Struct, frozen=True):
     value: Array
     slope: Array  # of the polynomial alone
     columns: Array  # `value` is these times the coefficients
+    coupling: Array
 
 
 class SharedCurve(Struct, frozen=True):
     basis: Basis
     coefficients: Array  # the polynomial's, then one per standard
     leverage: Array  # how far an error of 100% in each standard would move the signal
+    coupling: Array  # how much of each of COUPLED_TERMS comes with one unit of scale
 
     def at(self, x: Array) -> Profile:
         return self.on(self.basis.at(x))
@@ -78,7 +82,7 @@ class SharedCurve(Struct, frozen=True):
     def on(self, design: Design) -> Profile:
         columns = design.columns(self.leverage)
         slope = design.slopes @ self.coefficients[: self.basis.prior_sd.size]
-        return Profile(design, columns @ self.coefficients, slope, columns)
+        return Profile(design, columns @ self.coefficients, slope, columns, self.coupling)
 
     def ends(self) -> Profile:
         return self.at(np.array([self.basis.low, self.basis.high]))
@@ -105,6 +109,7 @@ def unit_terms(shared: Profile, ends: Profile, gain: Array, count: int) -> Array
     angle = np.pi * shared.design.warped[..., None]
     terms[..., 6 : -TILTS.size] = envelope[..., None] * (WAVE_SD * np.cos(angle * WAVES))
     terms[..., -TILTS.size :] = TILT_SD * np.sin(angle * TILTS)
+    terms[..., SCALE_TERMS] += (terms[..., COUPLED_TERMS] @ shared.coupling)[..., None]
     return terms
 
 

@@ -40,10 +40,7 @@ def reml_slope(sweep: Sweep, first_standard: int) -> tuple[Array, Array, Array]:
     parts = (rows.terms * sweep.effects[:, None, :]) @ to_source
     parts[..., NOISE] = noise_share * sweep.residuals[..., None]
     parts[..., STANDARDS] = sweep.columns[..., standards] @ sweep.coefficients[standards]
-    flat = parts.reshape(-1, len(SOURCES))
-    through_shared = flat.T @ sweep.influence.reshape(flat.shape[0], -1)
-    information = flat.T @ rows.discount(parts).reshape(flat.shape) - through_shared @ through_shared.T
-    return shown, expected, information / 2
+    return shown, expected, sweep.information(parts) / 2
 
 
 class Search(Struct, frozen=True):

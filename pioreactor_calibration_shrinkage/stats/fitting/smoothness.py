@@ -97,7 +97,7 @@ def _products(table: Table, solution: Solution, bases: list[Basis]) -> Array:
         for polynomials, profile in ((values[:-2].reshape(*table.x.shape, -1), shared), (values[-2:], ends))
     )
     response = response_to_shared(columns, end_columns, solution.state.effects) * rows.root_weight[..., None]
-    both = np.concatenate([response, working_signal(table, rows)[..., None]], axis=2)
+    both = np.concatenate([response, working_signal(table, shared, ends, rows)[..., None]], axis=2)
     # As a sum of squares: subtracting what the terms take would leave only rounding error on precise data.
     taken = rows.standard_effects(both)
     reduced = np.concatenate([both - rows.terms @ taken, taken], axis=1).reshape(-1, both.shape[2])

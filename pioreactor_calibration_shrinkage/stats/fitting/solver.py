@@ -10,16 +10,19 @@ from msgspec.structs import replace
 
 from ..arrays import Array, Indices, Mask
 from ..table import Table
-from .basis import Basis, Design
+from .basis import Basis
+from .coupling import next_coupling
 from .effects import Rows, RowState, factor_rows
 from .model import (
     BLANK_ALLOWANCE,
+    COUPLED_TERMS,
     FLOOR,
     NOISE,
     PRIOR_LOG_VARIANCE,
     SCALE,
-    SCALE_TERMS,
+    SOURCE_OF_TERM,
     STANDARDS,
+    Profile,
     SharedCurve,
     noise_terms,
     response_to_shared,
@@ -63,17 +66,17 @@ def first_guess(table: Table, basis: Basis, sources: Mask) -> Solution:
     none = np.zeros(basis.standards.size)
     variances = np.where(sources, np.exp(PRIOR_LOG_VARIANCE), 0.0)
     return Solution(
-        shared=SharedCurve(basis, np.concatenate([polynomial, none]), none),
+        shared=SharedCurve(basis, np.concatenate([polynomial, none]), none, np.zeros(len(COUPLED_TERMS))),
         root_covariance=np.zeros((polynomial.size + none.size, 0)),
         variances=variances,
         state=RowState.typical(table.x.shape[0], variances),
     )
 
 
-def working_signal(table: Table, rows: Rows) -> Array:
+def working_signal(table: Table, shared: Profile, ends: Profile, rows: Rows) -> Array:
     """The whitened readings, with the product of scale and curve linearised at the present guess."""
-    product = rows.raw_terms[..., SCALE_TERMS] @ rows.state.effects[:, SCALE_TERMS, None]
-    return (table.y + product[..., 0]) * rows.root_weight
+    scaled = response_to_shared(shared.value[..., None], ends.value[:, None], rows.state.effects)[..., 0]
+    return (table.y + scaled - shared.value) * rows.root_weight
 
 
 def solve(
@@ -88,6 +91,7 @@ def solve(
     estimated = (start.variances > 0) & (not held)
     estimated[FLOOR] &= not start.floor_is_known
     search, state, fitted = Search.starting_at(start.variances, estimated), start.state, table.y
+    is_coupled = start.variances[SOURCE_OF_TERM[COUPLED_TERMS]].all()
     coefficients = np.zeros(basis.prior_sd.size + basis.standards.size)
 
     for count in range(1, most + 1):
@@ -97,17 +101,20 @@ def solve(
             [basis.prior_sd, np.full(leverage.size, search.variances[STANDARDS] ** 0.5)]
         )
         response = response_to_shared(points.columns(leverage), at_ends.columns(leverage), state.effects)
-        sweep = solve_shared(rows, response * prior_sd, working_signal(table, rows))
+        sweep = solve_shared(rows, response * prior_sd, working_signal(table, shared, ends, rows))
 
         # The terms are made from the curve, so the two can chase each other. Shorter steps end that.
         stride = min(1.0, FULL_SWEEPS / count)
         coefficients = stride * sweep.coefficients * prior_sd + (1 - stride) * coefficients
-        curve = SharedCurve(basis, coefficients, leverage)
-        shared, ends, standards_slope = curve.on(points), curve.on(at_ends), _slope(curve, at_standards)
         state = state.towards(
             rows.next_state(sweep.effects, sweep.residuals, sweep.freedom.sum(axis=1)), stride
         )
         state = replace(start.state, effects=state.effects) if held else state
+        coupling = shared.coupling
+        if is_coupled:
+            coupling = coupling + stride * (next_coupling(sweep, state.effects, coupling) - coupling)
+        curve = SharedCurve(basis, coefficients, leverage, coupling)
+        shared, ends, standards_slope = curve.on(points), curve.on(at_ends), curve.on(at_standards).slope
         previous, fitted = fitted, shared.value + (rows.raw_terms @ state.effects[..., None])[..., 0]
         converged = search.settled and np.abs(fitted - previous)[table.used].max() < TOLERANCE * stride
         if converged:
@@ -124,10 +131,6 @@ def solve(
         sweeps=start.sweeps + count,
         converged=bool(converged),
     )
-
-
-def _slope(curve: SharedCurve, design: Design) -> Array:
-    return design.slopes @ curve.coefficients[: curve.basis.prior_sd.size]
 
 
 def with_scale_penalty(table: Table, free: Solution, lambda_a: float) -> Solution:

@@ -84,9 +84,8 @@ def suspects_in(
     elif beyond:
         yield suspect("past_turn", beyond)
     if readings.form == "blanked":
-        yield from _rereads(
-            readings, own[unexplained[columns[own]]], y[columns[own[unexplained[columns[own]]]]], curve
-        )
+        kept = own[unexplained[columns[own]]]
+        yield from _rereads(readings, kept, y[columns[kept]], curve)
 
 
 def _fits(curve: FittedCurve, x: Array, y: Array) -> Mask:

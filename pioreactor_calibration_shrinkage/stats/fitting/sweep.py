@@ -19,6 +19,12 @@ class Sweep(Struct, frozen=True):
     residuals: Array  # (rows, points), whitened
     freedom: Array  # (rows, points): one less each reading's leverage
 
+    def information(self, columns: Array) -> Array:
+        """What the readings know of further whitened `columns`, past the terms and the shared curve."""
+        flat = columns.reshape(-1, columns.shape[2])
+        through_shared = flat.T @ self.influence.reshape(flat.shape[0], -1)
+        return flat.T @ self.rows.discount(columns).reshape(flat.shape) - through_shared @ through_shared.T
+
 
 def solve_shared(rows: Rows, response: Array, signal: Array) -> Sweep:
     size = response.shape[-1]
