@@ -50,7 +50,6 @@ def test_od_means_every_angle_present():
 def test_the_default_is_the_active_one_or_its_source_else_the_newest(extra, expected):
     held = (od("a", "old"), od("a", "new", day=1), extra, *PEERS)
     assert first(choose(*held)).source.name == expected
-    assert choosing.default_choice(inventory(*held), "a", "od90").name == expected
     assert not any("shrunk" in each.name for each in choosing.candidates(inventory(*held), "a", "od90"))
 
 

@@ -74,10 +74,52 @@ def test_replicate_reads_are_averaged_but_doses_are_not():
 
 
 def test_runs_and_sittings_are_separate_calibrations():
-    runs = read("unit,x,y,run\na,1,1,10\na,1,2,9\n")
+    runs = read("unit,x,y,Run ID\na,1,1,10\na,2,2,10\na,1,2,9\n")
     assert max(runs, key=lambda each: each.created_at).name == "measured-run-10"
     dated = read("unit,x,y,date\na,1,1,2026-03-02 23:50\na,2,2,2026-03-03 00:10\na,1,3,2026-04-01\n")
     assert [each.y for each in dated] == [(1, 2), (3,)]
+
+
+def test_one_afternoon_is_one_calibration_even_where_a_row_has_no_time():
+    (found,) = read("unit,x,y,date\na,1,1,2026-03-02\na,2,2,2026-03-02 13:20\na,3,3,2026-03-02 16:40\n")
+    assert found.y == (1, 2, 3)
+
+
+def test_single_doses_are_a_history_only_on_different_days():
+    assert len(read("unit,x,y,date\na,1,1,2026-03-02\na,1,2,2026-04-02\n", "media_pump")) == 2
+    with pytest.raises(ShrinkageError, match="rows 2 and 3 differ in run"):
+        read("unit,x,y,run\na,1,1,1\na,1,2,2\n", "media_pump")
+
+
+def test_a_pump_column_keeps_the_pumps_apart():
+    found = read("Unit,Time,Pump,Duration,Volume\na,13:00,Alt-media,1,2\na,13:05,waste pump,1,3\n", None)
+    assert [(each.device, each.y) for each in found] == [("alt_media_pump", (2,)), ("waste_pump", (3,))]
+
+
+@pytest.mark.parametrize(
+    ("header", "key", "value"),
+    [
+        ("OD,V,PD angle", "angle", "45"),
+        ("OD,V,IR intensity", "ir_led_intensity", 45),
+        ("DC,RPM,Hz", "pwm_hz", 45),
+        ("Duration,Volume,PWM frequency (Hz)", "hz", 45),
+    ],
+)
+def test_settings_under_their_everyday_headers(header, key, value):
+    assert read(f"Unit,{header}\na,1,1,45\n")[0].settings[key] == value
+
+
+@pytest.mark.parametrize(
+    ("text", "note"),
+    [
+        ("unit,x,y,organism\na,1,1,yeast", "nothing under 'organism' is used"),
+        ("unit,x,y\na,1,1\n\x1b[1ma,2,2", r"'\x1b[1ma' as 1ma"),
+        ("unit,x,y,date\na,1,1,2026-03-02\na,2,2,2026-03-02\na,3,3,2026-03-03", "12 hours apart"),
+    ],
+)
+def test_what_may_surprise_is_noted(text, note):
+    (said,) = decode_csv(text.encode(), device="od", settings={})[1]
+    assert note in said
 
 
 @pytest.mark.parametrize(
@@ -112,6 +154,9 @@ def test_missing_values_are_left_out_aloud():
         ("unit,x,y\n\na,1,high", "row 3: 'high'"),
         ("unit,x,y\na,1,1\n,2,2", "row 3 names no unit"),
         ("unit,x,y\na/1,1,1\na#1,2,2", "cannot be told from"),
+        ("unit,x,y,name\na,0,1,blank\na,1,2,vial 1", "rows 2 and 3 differ in name"),
+        ("unit,x,y,date\na,0,1,2026-03-02\na,1,2,2026-03-03", "rows 2 and 3 differ in date"),
+        ("unit,x,y\n" + "a,1,1\n" * 10_001, "10,000 points"),
         ("unit,x,y,y\na,1,1,2", "could both be"),
         ("unit,x,y,led\na,1,1,70\na,2,2,80", "row 3 has another ir_led_intensity"),
         ("unit,duration,volume (oz)\na,1,1", "unknown measure"),
@@ -130,6 +175,18 @@ def test_what_is_ambiguous_or_wrong_is_refused_with_its_cause(text, cause):
 def test_every_magnitude_survives_either_decimal_mark(values, mark):
     text = "unit;x;y\n" + "".join(f"a;0.5;{value!r}\n" for value in values)
     assert read(text.replace(".", mark))[0].y == tuple(values)
+
+
+@quick
+@given(st.lists(st.tuples(st.floats(), st.floats() | st.sampled_from([math.nan, math.inf, -math.inf]))))
+def test_exactly_the_finite_rows_are_kept(drawn):
+    points = [(0.5, 0.5), *drawn]
+    (found,), notes = decode_csv(
+        ("unit,x,y\n" + "".join(f"a,{x!r},{y!r}\n" for x, y in points)).encode(), device="od", settings={}
+    )
+    finite = [point for point in points if all(map(math.isfinite, point))]
+    assert list(zip(found.x, found.y, strict=True)) == finite
+    assert bool(notes) == (len(finite) < len(points))
 
 
 @quick

@@ -1,4 +1,5 @@
 import contextlib
+import math
 from datetime import UTC, datetime
 
 import host
@@ -148,3 +149,12 @@ def test_any_value_in_any_field_is_refused_or_gives_a_file_that_the_host_loads(k
     with contextlib.suppress(ShrinkageError):
         calibration = read(**{key: value})
         assert host.decode(encode(calibration)).calibration_name == calibration.name
+
+
+@quick
+@given(st.lists(st.tuples(st.floats(), st.floats() | st.sampled_from([math.nan, math.inf, -math.inf]))))
+def test_exactly_the_finite_points_are_kept(points):
+    found = read(recorded_data={"x": [x for x, _ in points], "y": [y for _, y in points]})
+    finite = [point for point in points if all(map(math.isfinite, point))]
+    assert list(zip(found.x, found.y, strict=True)) == finite
+    assert bool(found.notes) == (len(finite) < len(points))

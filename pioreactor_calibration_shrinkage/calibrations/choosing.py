@@ -41,13 +41,6 @@ def candidates(inventory: Inventory, unit: str, device: str) -> tuple[Calibratio
     return tuple(newest_first(each for each in held if not is_shrunk(each)))
 
 
-def default_choice(inventory: Inventory, unit: str, device: str) -> Calibration | None:
-    """What `select` takes unless told otherwise. To ask about every unit, build one `Holdings`."""
-    readings = {frozenset(each.y) for each in candidates(inventory, unit, device)}
-    related = (each for each in inventory.calibrations if each.unit == unit or frozenset(each.y) in readings)
-    return Holdings(related, device).default(unit)
-
-
 def select(
     inventory: Inventory,
     devices: Sequence[str],

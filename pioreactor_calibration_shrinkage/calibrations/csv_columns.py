@@ -33,17 +33,17 @@ _AXES = {
 _LABELS = {
     "unit": _Role("(?:pioreactor)?units?(?:name|id)?|(?:pio|bio)?reactor(?:name|id)?|worker|hostname"),
     "name": _Role("name|calibration|calibrationname"),
-    "run": _Role("run"),
-    "replicate": _Role("replicate|rep"),
+    "run": _Role("run(?:id|no|number)?"),
+    "replicate": _Role("(?:replicate|rep)(?:id|no|number)?"),
     "date": _Role("date|datetime|timestamp|createdat|created|calibrationdate|measuredon"),
-    "device": _Role("device"),
+    "device": _Role("device|pump(?:name|type)?"),
 }
 _SETTINGS = {
-    "angle": _Role("angle", {"°": 1.0, "deg": 1.0, "degrees": 1.0}),
-    "ir_led_intensity": _Role("(?:ir)?led(?:intensity)?", _PERCENT),
-    "pd_channel": _Role("(?:pd)?channel"),
-    "hz": _Role("hz|frequency", _HERTZ),
-    "pwm_hz": _Role("pwmhz", _HERTZ),
+    "angle": _Role("(?:pd|photodiode)?angle", {"°": 1.0, "deg": 1.0, "degrees": 1.0}),
+    "ir_led_intensity": _Role("(?:ir)?led(?:intensity)?|irintensity", _PERCENT),
+    "pd_channel": _Role("(?:pd|photodiode)?channel"),
+    "hz": _Role("hz|freq(?:uency)?", _HERTZ),
+    "pwm_hz": _Role("pwm(?:hz|freq(?:uency)?)", _HERTZ),
     "dc": _Role("dc|duty|dutycycle", _PERCENT),
     "voltage": _Role("voltage|supply|supplyvoltage", _VOLTS),
 }
@@ -59,6 +59,7 @@ class Column(Struct, frozen=True):
 class Layout(Struct, frozen=True):
     family: str | None  # None where the headers are only x and y
     columns: dict[str, Column]  # by role: unit, x and y always; the other labels and settings if present
+    unused: tuple[str, ...]  # the titles of the rest
 
 
 def is_header(cells: Sequence[str]) -> bool:
@@ -66,7 +67,7 @@ def is_header(cells: Sequence[str]) -> bool:
 
 
 def read_layout(cells: Sequence[str]) -> Layout:
-    """For a row that `is_header`. Columns that mean nothing here are ignored."""
+    """For a row that `is_header`."""
     axes = _axes(cells)
     assert axes is not None
     family, x_role, y_role = axes
@@ -74,12 +75,15 @@ def read_layout(cells: Sequence[str]) -> Layout:
     for name, role in {"x": x_role, "y": y_role, **_LABELS, **_SETTINGS}.items():
         used = {column.index for column in columns.values()}
         found = [index for index in _matching(role, cells) if index not in used]
+        # Beside a Duration, a Time is the time of day.
+        found = [index for index in found if _letters(cells[index]) != "time"] or found
         if len(found) > 1:
             titles = " and ".join(quoted(cells[index]) for index in found[:2])
             raise ShrinkageError(f"the columns {titles} could both be the {name}. Rename or remove one.")
         if found:
             columns[name] = _column(found[0], cells[found[0]], role)
-    return Layout(family, columns)
+    used = {column.index for column in columns.values()}
+    return Layout(family, columns, tuple(cell for at, cell in enumerate(cells) if cell and at not in used))
 
 
 def od_label(column: Column) -> str:

@@ -1,8 +1,7 @@
 """A CSV of measurements, as calibrations that the host could load."""
 
-import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime, timedelta
 from statistics import mean, median_low
 from typing import Any
@@ -10,21 +9,18 @@ from typing import Any
 from ..errors import ShrinkageError
 from .csv_columns import Layout, od_label
 from .csv_measurements import Measurement, read_measurements
+from .csv_sittings import PAUSE_HOURS, Sitting, is_split_by_date, named_sittings, refuse_fragments, start_of
 from .csv_table import read_table
-from .devices import rules_for
+from .devices import OD_DEVICES, PUMP_DEVICES, rules_for
 from .likeness import is_same_supply, voltage
 from .limits import MAX_FILES, MAX_POINTS, check_limit
-from .names import nearest_name, quoted
+from .names import quoted
 from .record import Calibration
 from .settings import HOST_TYPES, KIND_OF_FAMILY
 
-DEFAULT_NAME = "measured"
 UNDATED = datetime(2000, 1, 1, tzinfo=UTC)  # fixed, so that one file always gives one result
-SITTING_GAP = timedelta(hours=12)  # a longer pause starts a new calibration; midnight alone does not
 
 _DEFAULT_DEVICE = {"od": "od", "pump": "media_pump", "stirring": "stirring"}
-
-Sitting = list[Measurement]  # the rows of one calibration
 
 
 def decode_csv(
@@ -38,16 +34,25 @@ def decode_csv(
         by_holder[each.unit, _device(each, table.layout.family, device, settings)].append(each)
     calibrations: list[Calibration] = []
     for (_, own_device), rows in sorted(by_holder.items()):
-        for place, (name, sitting) in enumerate(_named_sittings(rows).items()):
+        named = named_sittings(rows)
+        refuse_fragments(list(named.values()), is_pump=_family(own_device) == "pump")
+        notes += _order_notes(list(named.values()))
+        for place, (name, sitting) in enumerate(named.items()):
             calibrations.append(_calibration(sitting, own_device, name, place, table.layout, settings))
             check_limit(len(calibrations), MAX_FILES, "calibrations in one CSV file")
     if table.layout.family == "pump" and _family(device) != "pump" and "device" not in table.layout.columns:
         notes.append("it does not say which pump, so it is read as media_pump. --device names another.")
     if any(_is_averaged(each.device, table.layout) for each in calibrations):
         notes.append("the replicates of each standard are averaged, as the host does.")
-    if len(calibrations) > len(by_holder) and not any(each.moment for each in measurements):
-        notes.append("it has no dates, so each unit's highest run, or else its last name, counts as newest.")
-    return calibrations, notes
+    return calibrations, list(dict.fromkeys(notes))
+
+
+def _order_notes(sittings: Sequence[Sitting]) -> list[str]:
+    if is_split_by_date(sittings):
+        return [f"a unit's rows that are more than {PAUSE_HOURS} hours apart are separate calibrations."]
+    if len(sittings) > 1 and not any(row.moment for sitting in sittings for row in sitting):
+        return ["with no dates, a unit's highest run, or else its last name, counts as newest."]
+    return []
 
 
 def _family(device: str | None) -> str | None:
@@ -63,7 +68,8 @@ def _device(row: Measurement, family: str | None, requested: str | None, given: 
         raise ShrinkageError("its columns x and y do not say what was measured. Name that with --device.")
     if _family(device) == "other":
         raise ShrinkageError(
-            f"a CSV can stand only for OD, a pump or stirring, not for {quoted(device)}. Use its YAML files."
+            f"a CSV can stand for {', '.join((*OD_DEVICES, *PUMP_DEVICES))} or stirring, "
+            f"but not for {quoted(device)}. Correct that, or use its YAML files."
         )
     if family and _family(device) != family:
         raise ShrinkageError(f"row {row.row}: these columns are not a {device}'s. Give it a file of its own.")
@@ -73,51 +79,6 @@ def _device(row: Measurement, family: str | None, requested: str | None, given: 
     if "angle" not in row.settings and given.get("angle", angle) != angle:
         raise ShrinkageError(f"--set angle={given['angle']} contradicts the device {device}. Drop one.")
     return f"od{angle or ''}"
-
-
-def _named_sittings(rows: Sequence[Measurement]) -> dict[str, Sitting]:
-    """One unit's calibrations of one device: by run, then in the order of the file."""
-    labelled = defaultdict(list)
-    for row in rows:
-        labelled[row.name, row.run].append(row)
-    if ("", "") in labelled and len(labelled) > 1:
-        raise ShrinkageError(f"row {labelled['', ''][0].row} has no name or run, unlike others. Fill it in.")
-    named: dict[str, Sitting] = {}
-    for name, run in sorted(labelled, key=lambda label: _natural_order(label[1])):
-        stem = f"{name or DEFAULT_NAME}-run-{run}" if run else name or DEFAULT_NAME
-        sittings = list(_sittings(labelled[name, run]))
-        for sitting in sittings:
-            dated = f"{stem}-{_start(sitting):%Y-%m-%d-%H%M}".removesuffix("-0000")
-            own_name = nearest_name(dated if len(sittings) > 1 else stem)
-            if named.setdefault(own_name, sitting) is not sitting:
-                raise ShrinkageError(f"row {sitting[0].row}: {quoted(own_name)} is taken. Rename it.")
-    return named
-
-
-def _natural_order(text: str) -> str:
-    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), text)
-
-
-def _start(sitting: Sitting) -> datetime:
-    return min((row.moment for row in sitting if row.moment), default=UNDATED)
-
-
-def _sittings(rows: Sitting) -> Iterator[Sitting]:
-    """Rows without a date are accepted only where they can belong to just one calibration."""
-    starts: dict[datetime, datetime] = {}
-    previous = None
-    for moment in sorted({row.moment for row in rows if row.moment}):
-        starts[moment] = starts[previous] if previous and moment - previous <= SITTING_GAP else moment
-        previous = moment
-    if len(set(starts.values())) <= 1:
-        yield rows
-        return
-    by_start = defaultdict(list)
-    for row in rows:
-        if row.moment is None:
-            raise ShrinkageError(f"row {row.row} has no date, and {row.unit} has several. Fill it in.")
-        by_start[starts[row.moment]].append(row)
-    yield from (by_start[start] for start in sorted(by_start))
 
 
 def _calibration(
@@ -136,7 +97,7 @@ def _calibration(
         device=f"od{settings['angle']}" if family == "od" else device,
         name=name,
         kind=KIND_OF_FAMILY[family] if x_label == host_type.x_label else "od",
-        created_at=_start(sitting) + timedelta(microseconds=place),  # orders the runs of one day
+        created_at=(start_of(sitting) or UNDATED) + timedelta(microseconds=place),  # orders one day's runs
         calibrated_on=sitting[0].unit,
         x_label=x_label,
         y_label=host_type.y_label,

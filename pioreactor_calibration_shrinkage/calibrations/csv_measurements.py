@@ -12,12 +12,13 @@ from msgspec.structs import replace
 from ..errors import ShrinkageError
 from .csv_table import Table
 from .csv_values import is_missing, read_dates, read_numbers
-from .limits import MAX_UNITS, check_limit
+from .devices import PUMP_DEVICES
+from .limits import MAX_POINTS, MAX_UNITS, check_limit
 from .names import NAME_RULE, calibration_name, nearest_name, quoted
 from .settings import SETTING_KEYS, host_value
 
 _SUMMARY_WORDS = {"total", "totals", "grand total", "subtotal", "sum", "mean", "average"}
-_ROWS_LISTED = 5
+_MOST_LISTED = 5
 
 
 class Measurement(Struct, frozen=True):
@@ -33,16 +34,16 @@ class Measurement(Struct, frozen=True):
 
 
 def read_measurements(whole: Table) -> tuple[list[Measurement], list[str]]:
-    """Also returns sentences about the rows that were passed over."""
+    """Also returns sentences about what was passed over or respelled."""
     table, notes = _complete_rows(whole)
+    _check_size(table)
     units = _names(table, "unit")
-    check_limit(len(set(units)), MAX_UNITS, "units")
     if "" in units:
         raise ShrinkageError(f"row {table.rows[units.index('')].number} names no unit. Fill in every row.")
     columns = (
         [row.number for row in table.rows],
         units,
-        [device.lower().replace(" ", "_") for device in _names(table, "device")],
+        [_device(name) for name in _names(table, "device")],
         _names(table, "name"),
         _names(table, "run"),
         read_dates(table),
@@ -50,7 +51,31 @@ def read_measurements(whole: Table) -> tuple[list[Measurement], list[str]]:
         read_numbers(table, "y"),
         _settings(table),
     )
+    notes += _respelled(table, units) + _unused(table)
     return [Measurement(*values) for values in zip(*columns, strict=True)], notes
+
+
+def _check_size(table: Table) -> None:
+    """Before the values are read, which takes most of the time."""
+    check_limit(len({_tidy(cell).casefold() for cell in set(table.cells("unit"))}), MAX_UNITS, "units")
+    labels = (table.cells(role) for role in table.layout.columns if role not in ("x", "y"))
+    check_limit(max(Counter(zip(*labels, strict=True)).values()), MAX_POINTS, "points in one calibration")
+
+
+def _respelled(table: Table, units: Sequence[str]) -> list[str]:
+    """A stray character in one cell makes a unit of its own, and any change alters the output's folder."""
+    names = dict(zip(table.cells("unit"), units, strict=True))
+    changed = [
+        f"{quoted(cell)} as {name}" for cell, name in names.items() if _tidy(cell).lower() != name.lower()
+    ]
+    return [f"to make a unit's name, it reads {_first_few(changed)}."] if changed else []
+
+
+def _unused(table: Table) -> list[str]:
+    """One of them may tell calibrations apart, under a header that is not known here."""
+    titles = [quoted(title) for title in table.layout.unused]
+    advice = "If a column tells one unit's calibrations apart, call it name."
+    return [f"nothing under {_first_few(titles)} is used. {advice}"] if titles else []
 
 
 def _complete_rows(table: Table) -> tuple[Table, list[str]]:
@@ -69,10 +94,22 @@ def _complete_rows(table: Table) -> tuple[Table, list[str]]:
 
 
 def _listed(rows: Sequence[int]) -> str:
-    if len(rows) == 1:
-        return f"row {rows[0]} is"
-    more = f" and {len(rows) - _ROWS_LISTED:,} more" if len(rows) > _ROWS_LISTED else ""
-    return f"rows {', '.join(map(str, rows[:_ROWS_LISTED]))}{more} are"
+    return f"row {rows[0]} is" if len(rows) == 1 else f"rows {_first_few(rows)} are"
+
+
+def _first_few(items: Sequence[object]) -> str:
+    more = f" and {len(items) - _MOST_LISTED:,} more" if len(items) > _MOST_LISTED else ""
+    return ", ".join(map(str, items[:_MOST_LISTED])) + more
+
+
+def _tidy(cell: str) -> str:
+    return " ".join(unicodedata.normalize("NFKC", cell).split()).rstrip(".")
+
+
+def _device(name: str) -> str:
+    """Alt-media and Alt media pump are both alt_media_pump."""
+    device = name.lower().replace(" ", "_").replace("-", "_")
+    return f"{device}_pump" if f"{device}_pump" in PUMP_DEVICES else device
 
 
 def _names(table: Table, role: str) -> list[str]:
@@ -83,7 +120,7 @@ def _names(table: Table, role: str) -> list[str]:
     spellings: dict[str, str] = {}
     owners: dict[str, str] = {}
     for cell, _ in Counter(filter(None, cells)).most_common():
-        tidy = " ".join(unicodedata.normalize("NFKC", cell).split()).rstrip(".")
+        tidy = _tidy(cell)
         spelling = spellings.setdefault(tidy.casefold(), tidy)
         names[cell] = name = make_name(spelling)
         owner = owners.setdefault(name.lower(), spelling)
@@ -103,4 +140,8 @@ def _settings(table: Table) -> list[dict[str, Any]]:
                     own[key] = host_value(key, value)
             except ShrinkageError as error:
                 raise ShrinkageError(f"row {row.number}: {error}") from None
+    for own in settings:  # the host has two names for the PWM frequency, and people use either
+        for key, other in (("hz", "pwm_hz"), ("pwm_hz", "hz")):
+            if key in own:
+                own.setdefault(other, own[key])
     return settings

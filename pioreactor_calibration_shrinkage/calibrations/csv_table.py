@@ -16,7 +16,7 @@ _HEADER_WITHIN = 50  # rows that are not empty
 _MAX_COLUMNS = 1_000
 
 
-class Row(Struct, frozen=True):
+class Row(Struct, frozen=True, gc=False):
     number: int  # as a spreadsheet counts
     cells: tuple[str, ...]
 
@@ -54,7 +54,7 @@ def _rows(text: str, separator: str) -> Iterator[Row]:
     reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
     try:
         for number, cells in enumerate(reader, start=1):
-            stripped = tuple(cell.strip() for cell in cells)
+            stripped = tuple(map(str.strip, cells))
             if any(stripped):
                 yield Row(number, stripped)
     except csv.Error as error:
@@ -71,6 +71,10 @@ def _body(header: Row, rows: Iterator[Row], separator: str) -> Iterator[Row]:
                 f"row {row.number} has more cells than the header's {width}. "
                 f"Put quotes around any value that holds {separator!r}."
             )
-        if any(cell.count(separator) > 1 and "\n" in cell for cell in row.cells):
+        if "\n" in "".join(row.cells) and any(_holds_rows(cell, separator) for cell in row.cells):
             raise ShrinkageError(f"a quote in row {row.number} takes in the rows below it. Close the quote.")
-        yield Row(row.number, row.cells[:width] + ("",) * (width - len(row.cells)))
+        yield row if len(row.cells) == width else Row(row.number, (row.cells + ("",) * width)[:width])
+
+
+def _holds_rows(cell: str, separator: str) -> bool:
+    return "\n" in cell and cell.count(separator) > 1

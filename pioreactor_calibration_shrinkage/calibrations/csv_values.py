@@ -13,6 +13,7 @@ from ..errors import ShrinkageError
 from .csv_columns import Column
 from .csv_table import Table
 from .names import quoted
+from .record import in_utc
 
 Value = TypeVar("Value", float, datetime)
 
@@ -121,8 +122,7 @@ def _date_readings(cell: str) -> dict[str, datetime]:
     dates = {}
     for order, formats in _DAYS_BY_ORDER.items():
         with suppress(ValueError, OverflowError):
-            moment = _machine_date(text) or _written_date(text.lower(), formats)
-            dates[order] = (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).astimezone(UTC)
+            dates[order] = in_utc(_machine_date(text) or _written_date(text.lower(), formats))
     return dates
 
 

@@ -1,6 +1,6 @@
 """One calibration, and everything that a store found."""
 
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import Any
 
 from msgspec import Struct
@@ -8,6 +8,11 @@ from msgspec import Struct
 from .curves import Curve
 
 SHRUNK_PREFIX = "shrunk-"
+
+
+def in_utc(moment: datetime) -> datetime:
+    """The host's clock is UTC, so that is what a time without a zone means."""
+    return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).astimezone(UTC)
 
 
 class Calibration(Struct, frozen=True, kw_only=True):

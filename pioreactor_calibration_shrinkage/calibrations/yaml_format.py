@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping
 from contextlib import suppress
-from datetime import UTC, date, datetime
+from datetime import date, datetime
 from itertools import pairwise
 from typing import Any
 
@@ -15,7 +15,7 @@ from . import yaml_text
 from .curves import Curve, Poly
 from .limits import MAX_POINTS, check_limit
 from .names import calibration_name, printable, quoted, require_name
-from .record import Calibration
+from .record import Calibration, in_utc
 from .settings import HOST_TYPES, as_number, host_settings
 
 PROVENANCE_KEY = "shrinkage"
@@ -120,10 +120,8 @@ def _device(device: str | None, kind: str, settings: Mapping[str, Any]) -> str:
 
 
 def _created_at(value: object) -> datetime:
-    """The host's clock is UTC, so that is what a time without a zone means."""
     try:
-        moment = value if isinstance(value, datetime) else datetime.fromisoformat(str(value).strip())
-        return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).astimezone(UTC)
+        return in_utc(value if isinstance(value, datetime) else datetime.fromisoformat(str(value).strip()))
     except (ValueError, OverflowError):
         raise ShrinkageError(f"created_at is {quoted(value)}. Write it as 2026-03-02 14:30:00Z.") from None
 

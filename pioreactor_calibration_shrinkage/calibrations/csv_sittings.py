@@ -1,0 +1,90 @@
+"""Which rows of a table make one calibration."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from datetime import datetime, time, timedelta
+
+from ..errors import ShrinkageError
+from .csv_measurements import Measurement
+from .names import nearest_name, quoted
+
+DEFAULT_NAME = "measured"
+PAUSE_HOURS = 12  # a longer pause starts a new calibration; midnight alone does not
+
+Sitting = list[Measurement]  # the rows of one calibration
+
+
+def named_sittings(rows: Sequence[Measurement]) -> dict[str, Sitting]:
+    """One unit's calibrations of one device: by run, then in the order of the file."""
+    labelled = defaultdict(list)
+    for row in rows:
+        labelled[row.name, row.run].append(row)
+    if ("", "") in labelled and len(labelled) > 1:
+        raise ShrinkageError(f"row {labelled['', ''][0].row} has no name or run, unlike others. Fill it in.")
+    named: dict[str, Sitting] = {}
+    for name, run in sorted(labelled, key=lambda label: _natural_order(label[1])):
+        stem = f"{name or DEFAULT_NAME}-run-{run}" if run else name or DEFAULT_NAME
+        sittings = list(_sittings(labelled[name, run]))
+        for sitting in sittings:
+            suffix = f"-{start_of(sitting):%Y-%m-%d-%H%M}".removesuffix("-0000") if len(sittings) > 1 else ""
+            own_name = nearest_name(stem + suffix)
+            if named.setdefault(own_name, sitting) is not sitting:
+                raise ShrinkageError(f"row {sitting[0].row}: {quoted(own_name)} is taken. Rename it.")
+    return named
+
+
+def is_split_by_date(sittings: Sequence[Sitting]) -> bool:
+    return len({(sitting[0].name, sitting[0].run) for sitting in sittings}) < len(sittings)
+
+
+def refuse_fragments(sittings: Sequence[Sitting], *, is_pump: bool) -> None:
+    """A column that labels each vial or dose would cut one calibration into many, of one point each.
+
+    One dose does calibrate a pump, so single doses on mostly different days are a history.
+    """
+    if is_pump:
+        days = {row.moment and row.moment.date() for sitting in sittings for row in sitting}
+        are_fragments = all(len(sitting) == 1 for sitting in sittings) and len(days) <= len(sittings) / 2
+    else:
+        are_fragments = all(len({row.x for row in sitting}) == 1 for sitting in sittings)
+    if are_fragments and len(sittings) > 1:
+        first, second = sittings[0][0], sittings[1][0]
+        column = "name" if first.name != second.name else "run" if first.run != second.run else "date"
+        raise ShrinkageError(
+            f"rows {first.row} and {second.row} differ in {column}, which would cut {first.unit}'s rows into "
+            f"{len(sittings)} calibrations of one point each. Give the rows of a calibration one {column}, "
+            "or remove that column."
+        )
+
+
+def _natural_order(text: str) -> str:
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), text)
+
+
+def start_of(sitting: Sitting) -> datetime | None:
+    return min((row.moment for row in sitting if row.moment), default=None)
+
+
+def _sittings(rows: Sitting) -> Iterator[Sitting]:
+    """Rows without a date are accepted only where they can belong to just one calibration."""
+    starts: dict[datetime, datetime] = {}
+    previous = None
+    for moment in sorted({row.moment for row in rows if row.moment}):
+        starts[moment] = starts[previous] if previous and _follows_on(previous, moment) else moment
+        previous = moment
+    if len(set(starts.values())) <= 1:
+        yield rows
+        return
+    by_start = defaultdict(list)
+    for row in rows:
+        if row.moment is None:
+            raise ShrinkageError(f"row {row.row} has no date, and {row.unit} has several. Fill it in.")
+        by_start[starts[row.moment]].append(row)
+    yield from (by_start[start] for start in sorted(by_start))
+
+
+def _follows_on(previous: datetime, moment: datetime) -> bool:
+    """A date with no time reads as midnight, and stands for its whole day."""
+    is_same_day = previous.time() == time() and previous.date() == moment.date()
+    return is_same_day or moment - previous <= timedelta(hours=PAUSE_HOURS)
