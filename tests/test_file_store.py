@@ -55,6 +55,20 @@ def test_several_paths_count_each_file_once_and_refuse_a_conflict(tmp_path):
         fetch(tmp_path / "in", tmp_path / "other.yaml")
 
 
+def test_an_earlier_runs_output_does_not_hide_the_csv_beside_it(tmp_path):
+    (tmp_path / "standards.csv").write_text("unit,OD600,Voltage\na,0,0.1\na,1,0.9\n")
+    write_out([od("a", "shrunk-1-measured")], tmp_path / "out")
+    assert [each.name for each in fetch(tmp_path).calibrations] == ["measured", "shrunk-1-measured"]
+
+
+def test_a_csv_beside_yaml_calibrations_is_read_only_on_request(tmp_path):
+    (table := tmp_path / "more.csv").write_text("unit,OD600,Voltage\nc,0,0.1\nc,1,0.9\n")
+    write_out(CLUSTER, tmp_path)
+    alone, both = fetch(tmp_path), fetch(tmp_path, table)
+    assert (alone.units, both.units, both.notes) == (("a", "b"), ("a", "b", "c"), ())
+    assert "more.csv was not read" in alone.notes[0]
+
+
 def test_a_lone_pump_file_needs_its_device(tmp_path):
     (path := tmp_path / "pump.yaml").write_text(encode(pump()))
     assert fetch(path, device="waste_pump").calibrations[0].device == "waste_pump"

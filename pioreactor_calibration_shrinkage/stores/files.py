@@ -1,5 +1,6 @@
 """Calibrations from folders, zips, YAML files and CSVs, in place of a cluster."""
 
+import os
 from collections.abc import Callable, Collection, Iterable, Mapping
 from functools import cached_property
 from pathlib import Path, PurePosixPath
@@ -8,6 +9,7 @@ from typing import Any
 from ..calibrations import yaml_format
 from ..calibrations.csv_format import decode_csv
 from ..calibrations.devices import rules_for
+from ..calibrations.holdings import is_shrunk
 from ..calibrations.limits import MAX_BYTES, MAX_UNITS, MAX_YAML_BYTES, check_limit
 from ..calibrations.names import is_valid_name, printable, quoted
 from ..calibrations.record import Calibration, Inventory
@@ -64,7 +66,7 @@ class FileStore:
 
     @cached_property
     def _found(self) -> "_Collector":
-        found = _Collector(self._device, self._settings)
+        found = _Collector(self._paths, self._device, self._settings)
         for path in self._paths:
             found.add_path(path)
         if not found.calibrations:
@@ -77,7 +79,8 @@ class FileStore:
 class _Collector:
     """A path that the user names must be readable. A bad file inside a folder or zip is only noted."""
 
-    def __init__(self, device: str | None, settings: Mapping[str, Any]) -> None:
+    def __init__(self, named: Iterable[Path], device: str | None, settings: Mapping[str, Any]) -> None:
+        self._named = {os.path.realpath(path) for path in named}
         self._device = device
         self._settings = settings
         self._origins: dict[tuple[str, str, str], Path] = {}
@@ -96,10 +99,20 @@ class _Collector:
             raise ShrinkageError(_not_read(Path(error.filename or path), cause)) from None
         for origin, calibration in found:
             self._add(origin, calibration)
-        if path.is_dir() and not found:
-            for child in sorted(path.iterdir()):
-                if child.suffix.lower() in (".zip", ".csv") and child.is_file() and not is_litter(child.name):
-                    self.add_path(child)
+        if path.is_dir():
+            # An earlier run's --out may lie in the folder, and must not hide the files that it came from.
+            self._add_loose_files(path, has_yaml=not all(is_shrunk(each) for _, each in found))
+
+    def _add_loose_files(self, folder: Path, *, has_yaml: bool) -> None:
+        """Beside YAML calibrations, a zip is likely their packed copy and a CSV something else."""
+        for child in sorted(folder.iterdir()):
+            if child.suffix.lower() not in (".zip", ".csv") or not child.is_file() or is_litter(child.name):
+                continue
+            if not has_yaml:
+                self.add_path(child)
+            elif os.path.realpath(child) not in self._named:
+                cause = "its folder has YAML calibrations. To add it, give it a --from of its own."
+                self.notes.append(_not_read(child, cause))
 
     def _read(self, path: Path) -> list[tuple[Path, Calibration]]:
         path.stat()  # so that a mistyped path is called missing, whatever its suffix
@@ -140,9 +153,12 @@ class _Collector:
                 if file.parent.name in HOST_DEVICES:
                     self.units.add(unit)
             try:
-                found.append((root / file, self._decode(content(file), file.parts[:-1], origin)))
+                calibration = self._decode(content(file), file.parts[:-1], origin)
             except ShrinkageError as error:
                 self.notes.append(_not_read(Path(f"{origin}/{file}"), error))
+            else:
+                self._add_unit(calibration.unit)  # now, so that too many are refused before the rest is read
+                found.append((root / file, calibration))
         return found
 
     def _decode(self, raw: bytes, folders: tuple[str, ...], origin: str) -> Calibration:
