@@ -1,18 +1,18 @@
 """The commands that only read: `validate`, `sensitivity`, `drift` and `vials`."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import click
 
-from ..calibrations.pools import LeftAlone
 from ..calibrations.record import Inventory
 from . import console
 from .inputs import Inputs, input_options
 from .values import refuse_if
 
 if TYPE_CHECKING:
+    from ..analysis.drift import DriftAnalysis
     from ..analysis.results import Analysis
     from ..views.blocks import Section
 
@@ -27,39 +27,33 @@ if TYPE_CHECKING:
 )
 def validate(inputs: Inputs, folds: int | None) -> None:
     """How wrong will these curves be, and on a new reactor?"""
+    analysis, inventory = _fit(inputs)
 
-    def sections(analysis: "Analysis") -> Sequence["Section"]:
-        from ..views.validation import validation_sections
+    from ..views.validation import validation_sections
 
-        return validation_sections(analysis, folds)
-
-    _check_fit(inputs, sections)
+    _show(validation_sections(analysis, folds), analysis, inventory, inputs)
 
 
 @click.command()
 @input_options
 def sensitivity(inputs: Inputs) -> None:
     """Does the answer depend on a setting?"""
+    analysis, inventory = _fit(inputs)
 
-    def sections(analysis: "Analysis") -> Sequence["Section"]:
-        from ..views.sensitivity import sensitivity_sections
+    from ..views.sensitivity import sensitivity_sections
 
-        return sensitivity_sections(analysis)
-
-    _check_fit(inputs, sections)
+    _show(sensitivity_sections(analysis), analysis, inventory, inputs)
 
 
 @click.command()
 @input_options
 def vials(inputs: Inputs) -> None:
     """Which standards should I measure next?"""
+    analysis, inventory = _fit(inputs)
 
-    def sections(analysis: "Analysis") -> Sequence["Section"]:
-        from ..views.vials import vials_sections
+    from ..views.vials import vials_sections
 
-        return vials_sections(analysis)
-
-    _check_fit(inputs, sections)
+    _show(vials_sections(analysis), analysis, inventory, inputs)
 
 
 @click.command()
@@ -91,35 +85,36 @@ def drift(inputs: Inputs, beta: float | None) -> None:
     from ..views.drift import drift_sections
 
     analysis = drift_for(inputs, inventory, devices, beta)
-    _show(drift_sections(analysis), analysis.left_alone, inventory, inputs)
+    _show(drift_sections(analysis), analysis, inventory, inputs)
 
 
-def _check_fit(inputs: Inputs, sections: Callable[["Analysis"], Sequence["Section"]]) -> None:
-    """`sections` imports on use, so that numpy loads while the workers answer."""
+def _fit(inputs: Inputs) -> tuple["Analysis", Inventory]:
+    """Import a view only after this, so that numpy loads while the workers answer."""
     from .loading import load
 
     loaded = load(inputs)
 
     from ..analysis.analyse import analyse
 
-    analysis = analyse(loaded.selection, loaded.options)
-    _show(sections(analysis), analysis.left_alone, loaded.inventory, inputs)
+    return analyse(loaded.selection, loaded.options), loaded.inventory
 
 
 def _show(
-    sections: Sequence["Section"], left_alone: Sequence[LeftAlone], inventory: Inventory, inputs: Inputs
+    sections: Sequence["Section"], analysis: "Analysis | DriftAnalysis", inventory: Inventory, inputs: Inputs
 ) -> None:
-    from ..views.left_alone import describe_left_alone
+    from ..views.left_alone import left_alone_warnings
+    from ..views.terminal import render_blocks
     from .loading import require_pools
 
+    left_alone = analysis.left_alone
     require_pools(sections, left_alone)
     if inputs.report:
-        from .reporting import save_page, sections_page
+        from .reporting import evidence_page, save_page
 
-        save_page(sections_page(sections, left_alone, inventory, inputs, _this_command()), inputs.report)
+        save_page(evidence_page(sections, analysis, inventory, inputs, _this_command()), inputs.report)
     console.show(sections, as_json=inputs.as_json, unreachable=inventory.unreachable, left_alone=left_alone)
     if left_alone and not inputs.as_json:
-        console.say("", *describe_left_alone(left_alone))
+        click.echo(f"\n{render_blocks(left_alone_warnings(left_alone))}")
     raise click.exceptions.Exit(console.exit_status((), some_unreachable=bool(inventory.unreachable)))
 
 

@@ -12,21 +12,21 @@ from ..calibrations.record import Inventory
 from ..rollout.plan import Plan, make_plan
 from ..stores.interface import Source
 from ..stores.output import taken_in
-from ..views.left_alone import describe_left_alone
-from ..views.wrapping import wrap
+from ..views.blocks import Section, Text
+from ..views.left_alone import left_alone_warnings
+from ..views.quantities import listed
 from .inputs import Inputs
 from .loading import options_for, require_pools, selection_for
 
 if TYPE_CHECKING:
     from ..analysis.results import Analysis
-    from ..views.blocks import Section
 
 
 class Proposal(Struct, frozen=True, kw_only=True):
     job: "Job"  # with the wizard's answers
     analysis: "Analysis"
     plan: Plan
-    sections: tuple["Section", ...]
+    sections: tuple[Section, ...]
     notes: tuple[str, ...]
 
 
@@ -61,8 +61,11 @@ class Job(Struct, frozen=True, kw_only=True):
 
     def show(self, proposal: Proposal) -> None:
         """On stderr where stdout is kept for the JSON."""
-        from ..views.terminal import render
+        from ..views.terminal import render, render_blocks
 
-        remarks = "\n".join(map(wrap, [*proposal.notes, *describe_left_alone(proposal.analysis.left_alone)]))
+        warnings = left_alone_warnings(proposal.analysis.left_alone)
+        if silent := list(self.inventory.unreachable):  # why was said at the start, which has scrolled away
+            warnings.append(Text(f"Not read, so not included: {listed(silent)}.", "warning"))
+        remarks = render_blocks([*map(Text, proposal.notes), *warnings])
         for text in filter(None, (render(proposal.sections), remarks)):
             click.echo(f"{text}\n", err=self.inputs.as_json)

@@ -33,7 +33,8 @@ def one_number(answer: str, count: int) -> int:
 
 def menu(question: str, choices: Sequence[str]) -> int:
     """The position of the choice. Enter takes the first."""
-    console.tell(question, *(f"  {n}  {printable(text)}" for n, text in enumerate(choices, start=1)))
+    width = len(str(len(choices)))
+    console.tell(question, *(f"  {n:{width}}  {printable(text)}" for n, text in enumerate(choices, start=1)))
     position = console.ask("Number [1]:", lambda answer: one_number(answer, len(choices)), default="1")
     console.tell("")
     return position

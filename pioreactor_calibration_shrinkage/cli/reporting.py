@@ -9,7 +9,6 @@ from msgspec.structs import replace
 from ..analysis.drift import DriftAnalysis
 from ..analysis.readings import Point
 from ..analysis.results import Analysis
-from ..calibrations.pools import LeftAlone
 from ..calibrations.record import Inventory
 from ..stores.simulated import SimulatedStore
 from ..views.blocks import Section
@@ -17,7 +16,7 @@ from ..views.html import render_page
 from ..views.html_page import Page
 from ..views.left_alone import remarks
 from ..views.quantities import counted, listed
-from ..views.report import full_report, sections_report, with_commands
+from ..views.report import drift_report, full_report, sections_report, validation_report, with_commands
 from . import console
 from .inputs import Inputs
 from .job import Job, Proposal
@@ -45,17 +44,23 @@ def proposal_page(proposal: Proposal) -> Page:
     )
 
 
-def sections_page(
+def evidence_page(
     sections: Sequence[Section],
-    left_alone: Sequence[LeftAlone],
+    analysis: Analysis | DriftAnalysis,
     inventory: Inventory,
     inputs: Inputs,
     command: Sequence[str],
 ) -> Page:
     """`command` is the subcommand's name, and then its own options."""
     line = command_line((*_program(inputs), command[0]), inputs, *command[1:])
-    page = with_commands(sections_report(sections), [line])
-    return replace(page, origin=_origin(inputs, inventory), notices=remarks(inventory, left_alone))
+    if isinstance(analysis, DriftAnalysis):
+        page = drift_report(sections, analysis)
+    else:
+        page = (
+            validation_report(sections, analysis) if command[0] == "validate" else sections_report(sections)
+        )
+    origin, notices = _origin(inputs, inventory), remarks(inventory, analysis.left_alone)
+    return replace(with_commands(page, [line]), origin=origin, notices=notices)
 
 
 def save_page(page: Page, path: Path) -> None:

@@ -7,7 +7,6 @@ from typing import Any
 
 from msgspec import Struct
 
-from ..calibrations.devices import rules_for
 from ..calibrations.names import printable
 from ..errors import ShrinkageError
 from ..rollout.apply import apply
@@ -18,7 +17,7 @@ from ..stores.cluster import ClusterStore
 from ..stores.interface import Source
 from ..stores.output import write_out
 from ..views.document import document
-from ..views.outcomes import describe_saving, outcomes_by_device
+from ..views.outcomes import describe_activation, describe_saving, outcomes_by_device
 from ..views.quantities import counted
 from . import console
 from .inputs import Inputs
@@ -88,7 +87,7 @@ def wants_activation(plan: Plan, saving: Saving) -> bool:
     if saving.activate or not saving.asks:
         return saving.activate
     for device in dict.fromkeys(change.device for change in plan.changes):
-        console.tell(f"An activated {device} calibration takes effect {rules_for(device).takes_effect}.")
+        console.tell(describe_activation(device))
     return console.confirm("Activate the new calibrations too?")
 
 

@@ -54,7 +54,7 @@ def _decision(answer: str) -> str:
 
 def _refitted(job: Job, proposal: Proposal) -> tuple[Job, Proposal]:
     steps = {
-        "Look at one unit, and keep or drop its points": lambda: review_points(job, proposal),
+        "Keep or drop points, on one unit or on all": lambda: review_points(job, proposal),
         "Pick other calibrations, or skip units": lambda: pick_calibrations(job),
         "Say how far the calibrations can be trusted": lambda: ask_trust(job),
         "Advanced: set the degree and λ_A": lambda: ask_settings(job),

@@ -42,6 +42,12 @@ class Comparison(Struct, frozen=True, kw_only=True):
     interval: Interval  # at `nominal`
     across_range: tuple[Interval, ...]
 
+    @property
+    def usable_range(self) -> tuple[float, float] | None:
+        """Of a sensor. None where the interval is too wide everywhere."""
+        floor, top = self.result.fit.curve.detection_floor, self.result.fit.curve.usable_top
+        return None if top is None or top <= floor else (floor, top)
+
 
 def compare(result: PoolResult, inventory: Inventory) -> tuple[Comparison, ...]:
     active = {
@@ -69,7 +75,7 @@ def _compare(
     curve, actual = unit.fit.curve, None
     if reads_x:
         # The host reads nothing outside a calibration's range.
-        for known in filter(len, (today.x, curve.x)):
+        for known in filter(len, (today.x if today.curve else (), curve.x)):
             nominal = float(np.clip(nominal, min(known), max(known)))
     if today.curve and reads_x:
         signal = evaluate(today.curve, np.array(nominal))

@@ -5,10 +5,11 @@ from collections.abc import Iterator, Sequence
 
 from ..analysis.drift import DriftAnalysis, PoolDrift, UnitHistory
 from ..calibrations.devices import rules_for
-from ..stats.changes.drift import TOLERANCE, Change
+from ..stats.changes.drift import TOLERANCE, Change, Sweep
 from .blocks import Block, Section, Table, Text
 from .drift_charts import history_chart, sweep_chart
 from .drift_data import date_of, drift_data
+from .late_steps import repeat_advice
 from .linear_range import linear_blocks, linear_clause
 from .long_tables import unit_table
 from .quantities import NO_VALUE, axes_of, counted, listed, number, percent, pool_title
@@ -29,6 +30,7 @@ def _section(found: PoolDrift) -> Section:
         heading=f"{pool_title(found.pool)}: what changed, and when?",
         verdict=f"{'; '.join(filter(None, [*_findings(found), linear_clause(units, axes)]))}.",
         blocks=(
+            *repeat_advice((each.unit, each.drift, len(each.calibrations)) for each in units),
             *(_over_time(found, units) if found.drift.sweep else ()),
             *linear_blocks(found.units, axes, with_chart=not found.drift.sweep),
             *_notes(found),
@@ -63,7 +65,7 @@ def _over_time(found: PoolDrift, units: Sequence[UnitHistory]) -> Iterator[Block
     yield unit_table(
         ("Unit", "Calibrations", "Verdict", "Wear per month", "Last calibrated", "Due"),
         [_unit_row(each) for each in units],
-        f"Changes are in {axes_of(found.pool).y.label}. "
+        f"Changes are percentages of {axes_of(found.pool).y.label}. "
         f"A unit is due when it has probably drifted by {TOLERANCE:.0%} since its last calibration.",
     )
     for change in found.drift.shared:
@@ -75,12 +77,20 @@ def _over_time(found: PoolDrift, units: Sequence[UnitHistory]) -> Iterator[Block
         yield table
     if found.drift.sweep:
         yield sweep_chart(found.drift.sweep, found.drift.beta)
-        low, high = found.drift.sweep.plateau
-        where = "on" if low <= found.drift.beta < high else "off"
-        yield Text(
-            f"β is {number(found.drift.beta)}, {where} the plateau ({_range(low, high)}), where the "
-            "number of changes holds still."
-        )
+        yield Text(_beta_sentences(found.drift.sweep, found.drift.beta))
+
+
+def _beta_sentences(sweep: Sweep, beta: float) -> str:
+    low, high = sweep.plateau
+    plateau = f"the plateau ({_range(low, high)}), where the number of changes holds still"
+    if low <= beta < high:
+        meaning = f"on {plateau}. So the findings do not hang on it"
+    elif beta < low:
+        meaning = f"below {plateau}. So trust a change only if it survives for β above {number(low, 2)}"
+    else:
+        middle = number(math.sqrt(low * high), 2)
+        meaning = f"above {plateau}. So small changes may be missed: look with --beta {middle}"
+    return f"β is how much evidence a change needs. It is {number(beta)}, {meaning}."
 
 
 def _unit_row(each: UnitHistory) -> tuple[str, ...]:
@@ -98,11 +108,13 @@ def _unit_row(each: UnitHistory) -> tuple[str, ...]:
 def _changes_table(units: Sequence[UnitHistory], beta: float) -> Table | None:
     rows = [_change_row(each, change, _cause(change)) for each in units for change in each.drift.changes]
     rows += [_change_row(each, change, "doubtful") for each in units for change in each.drift.doubtful]
-    caption = (
-        "A change on one unit may be new tubing or a moved part. An unconfirmed one rests on a single "
-        "calibration. "
-        f"A doubtful one shows at β = {number(beta)}, but does not survive, or slow drift explains it."
-    )
+    meanings = {
+        "this unit": "A change on one unit may be new tubing or a moved part.",
+        "unconfirmed": "An unconfirmed change rests on a single calibration.",
+        "doubtful": f"A doubtful change shows at β = {number(beta)}, but does not survive a higher one, or "
+        "slow drift explains it. It is not counted.",
+    }
+    caption = " ".join(text for cause, text in meanings.items() if any(row[-1] == cause for row in rows))
     columns = "Unit", "First calibration after", "Date", "Step", "Survives for β", "Seen on"
     return unit_table(columns, rows, caption) if rows else None
 
@@ -130,7 +142,8 @@ def _notes(found: PoolDrift) -> Iterator[Text]:
             yield Text(f"The fit would leave {each.unit} alone: {each.fault}", "warning")
     if not found.drift.sweep:
         yield Text(
-            "Following change takes three repeat calibrations in the cluster, or one and --operator-error."
+            "To follow change over time, calibrate again. It takes three repeat calibrations in the whole "
+            "cluster, or one if you give --operator-error."
         )
         return
     if not found.units[0].has_clock:

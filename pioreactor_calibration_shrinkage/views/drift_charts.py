@@ -8,7 +8,7 @@ from ..stats.changes.drift import Sweep
 from .blocks import Chart, Span, Trace
 
 MOST_DRAWN = 3  # more histories than this cannot be told apart in a terminal
-HISTORY_TITLE = "Over time"
+HISTORY_TITLE = "The first units in the table, over time"
 REACH = 3.0  # the sweep is drawn to this many times the last β at which anything happens
 
 

@@ -1,5 +1,6 @@
 """The preview's three lines of evidence: held-out error, whether λ_A matters, and any drift."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,8 @@ from ..analysis.results import Options, PoolResult
 from ..stats.checks.lambda_path import LambdaPath
 from ..stats.checks.scores import Contest, Score
 from .blocks import Text
-from .quantities import axes_of, listed, number, percent
+from .late_steps import repeat_advice
+from .quantities import axes_of, listed, percent
 
 NOT_CHECKED = "These calibrations are too unusual for the quick checks of error, settings and drift."
 MOST_NAMED = 4  # on one line
@@ -33,8 +35,9 @@ def evidence_lines(pool_result: PoolResult, options: Options) -> tuple[tuple[Tex
     }
     lines = (
         _held_out_line(found),
-        Text(lambda_sentence(found.path, subject)),
+        _pull_line(found.path, subject),
         Text(_drift_sentence(verdicts, bool(found.drift.shared))),
+        *_unconfirmed(found, subject),
     )
     return lines, {
         "held_out": {"standards": contest_data(found.standards), "history": contest_data(found.history)},
@@ -48,7 +51,7 @@ def _held_out_line(found: Glance) -> Text:
     if history and history_decides(standards, history):
         return _contest_line("Error in predicting each unit's last calibration", history, "the one before")
     if standards:
-        return _contest_line("Error on held-out standards, their noise included", standards, "its own fit")
+        return _contest_line("Error on held-out standards", standards, "each unit's own fit")
     return Text("Held-out error: unknown, since no unit has a standard to spare.")
 
 
@@ -61,15 +64,30 @@ def history_decides(standards: Contest | None, history: Contest | None) -> bool:
 
 def _contest_line(topic: str, result: Contest, rival: str) -> Text:
     figures = f"{percent(result.own.mean)} with {rival}, {percent(result.pooled.mean)} pooled"
-    ending = {"gain": "", "no gain": ", so no clear gain", "loss": ", so pooling does worse"}[result.outcome]
+    ending = {"gain": "", "no gain": ": no gain beyond chance", "loss": ": pooling does worse"}[
+        result.outcome
+    ]
     return Text(f"{topic}: {figures}{ending}.", "warning" if result.outcome == "loss" else "plain")
 
 
-def lambda_sentence(path: LambdaPath, subject: Subject) -> str:
-    chosen, moved = number(path.chosen, 2), percent(max(path.at_stake.share, 0.001))
+def _pull_line(path: LambdaPath, subject: Subject) -> Text:
+    moved = percent(max(path.at_stake.share, 0.001))
     if path.on_plateau:
-        return f"λ_A ({chosen}) does not matter: it moves no unit by more than {moved}."
-    return f"λ_A ({chosen}) matters: it moves {subject.name(path.at_stake.unit)} by {moved}."
+        return Text(f"The pull towards the cluster (λ_A) does not matter: at most {moved} on any unit.")
+    effect = (
+        f"The pull towards the cluster (λ_A) matters: it moves {subject.name(path.at_stake.unit)} by {moved}."
+    )
+    if subject.settings.lambda_a is None and not subject.settings.operator_error:
+        return Text(effect)
+    return Text(
+        f"{effect} That is right only if whole calibrations can be as far off as you said.", "warning"
+    )
+
+
+def _unconfirmed(found: Glance, subject: Subject) -> Iterator[Text]:
+    whole = subject.result.fit.whole
+    histories = zip(whole.units.tolist(), found.drift.units, whole.series.counts.tolist(), strict=True)
+    return repeat_advice((subject.name(unit), drift, count) for unit, drift, count in histories)
 
 
 def _drift_sentence(verdicts: dict[str, Any], is_shared: bool) -> str:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from ..calibrations.pools import LeftAlone
 from ..calibrations.record import Inventory
+from .blocks import Text
 from .quantities import listed
 
 
@@ -19,6 +20,10 @@ def describe_left_alone(left_alone: Sequence[LeftAlone]) -> list[str]:
         else f"{listed(names)} are left alone for {device}. For each: {reason}"
         for (device, reason), names in units.items()
     ]
+
+
+def left_alone_warnings(left_alone: Sequence[LeftAlone]) -> list[Text]:
+    return [Text(sentence, "warning") for sentence in describe_left_alone(left_alone)]
 
 
 def remarks(

@@ -19,8 +19,13 @@ def linear_clause(units: Sequence[UnitHistory], axes: Axes) -> str:
 
 
 def linear_blocks(units: Sequence[UnitHistory], axes: Axes, *, with_chart: bool) -> Iterator[Block]:
-    if rows := [(each.unit, _in_words(each.linear, axes)) for each in units if each.linear]:
-        caption = "The linear range ends where a bend shows above the noise. The calibration holds beyond it."
+    if rows := [
+        (each.unit, _in_words(each.linear, axes)) for each in units if each.linear and not each.fault
+    ]:
+        caption = (
+            "The linear range ends where a bend shows above the noise. A bend is no fault: the calibration "
+            "holds beyond it."
+        )
         yield unit_table(("Unit", "Its latest curve is"), rows, caption)
     if with_chart and (typical := _typical(units)) and typical.linear:
         yield _chart(typical, typical.linear, axes)
@@ -32,7 +37,7 @@ def _typical(units: Sequence[UnitHistory]) -> UnitHistory | None:
     ends = [
         (reach.get(each.linear.verdict, each.linear.end), index)
         for index, each in enumerate(units)
-        if each.linear and each.linear.verdict != "too few"
+        if each.linear and each.linear.verdict != "too few" and not each.fault
     ]
     return units[median_low(ends)[1]] if ends else None
 

@@ -21,12 +21,16 @@ def describe_saving(run: str, outcomes: Sequence[Outcome]) -> list[str]:
     """Paragraphs: each worker, the tally, and what to do next."""
     paragraphs = [*_messages(outcomes), f"Run {run}: {_tally([each.status for each in outcomes])}."]
     for device in sorted({each.device for each in outcomes if each.status == "activated"}):
-        paragraphs.append(f"The new {device} calibrations take effect {rules_for(device).takes_effect}.")
+        paragraphs.append(describe_activation(device))
     if any(each.status == "saved" for each in outcomes):
         paragraphs.append("They are not in use until you activate them on the Calibrations page.")
     if not all(each.changed_nothing for each in outcomes):
         paragraphs.append(f"To reverse this: `pio calibrations shrinkage undo {run}`")
     return paragraphs
+
+
+def describe_activation(device: str) -> str:
+    return f"An activated {device} calibration takes effect {rules_for(device).takes_effect}."
 
 
 def describe_undo(run: Run, outcomes: Sequence[Outcome], *, dry_run: bool) -> list[str]:

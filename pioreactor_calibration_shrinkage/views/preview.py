@@ -27,6 +27,7 @@ def _section(result: PoolResult, options: Options, inventory: Inventory, plan: P
     device, axes, comparisons = result.pool.device, axes_of(result.pool), compare(result, inventory)
     new_names = {change.unit: change.name for change in plan.changes if change.device == device}
     evidence, evidence_data = evidence_lines(result, options)
+    texts = (*warnings(result, comparisons), *evidence, *notes(result, comparisons, options))
     return Section(
         device=device,
         heading=pool_title(result.pool),
@@ -34,9 +35,8 @@ def _section(result: PoolResult, options: Options, inventory: Inventory, plan: P
         blocks=(
             curves_chart(telling_units(comparisons), axes),
             units_table(comparisons, axes),
-            *warnings(result),
-            *evidence,
-            *notes(result, comparisons, options),
+            # Warnings come last: the question follows, and the top of a long preview has scrolled away.
+            *sorted(texts, key=lambda each: each.tone == "warning"),
         ),
         data=pool_data(result, comparisons, new_names) | {"evidence": evidence_data},
     )

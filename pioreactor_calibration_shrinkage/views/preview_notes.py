@@ -1,9 +1,10 @@
 """What the preview says about the fit, beside its table."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from statistics import median
 
+from ..analysis.readings import Point
 from ..analysis.results import Options, PoolResult
 from ..calibrations.record import Calibration
 from ..calibrations.settings import UNKNOWN_VOLTAGE
@@ -14,16 +15,17 @@ from .quantities import Axes, axes_of, counted, listed, number, percent
 from .suspects import TYPED_DIGITS, describe_suspects
 
 MOST_SUSPECTS = 10  # lines
+FEWEST_TO_CHECK = 3  # standards: a unit's own scale and offset can take up any two
 
 
-def warnings(result: PoolResult) -> Iterator[Text]:
+def warnings(result: PoolResult, comparisons: Sequence[Comparison]) -> Iterator[Text]:
     sentences = describe_suspects(result)
     if len(sentences) > MOST_SUSPECTS:
         more = len(sentences) - MOST_SUSPECTS + 1
         sentences[-more:] = [f"{more:,} more points look like slips. --json lists all."]
     if not all(group.converged for group in result.fit.groups):
         sentences.insert(0, "The fit did not converge. Check the curves before you use them.")
-    for sentence in (*_subgroups(result), *sentences, *_assumed(result)):
+    for sentence in (*_subgroups(result), *sentences, *_unusable(result, comparisons), *_assumed(result)):
         yield Text(sentence, "warning")
 
 
@@ -32,7 +34,9 @@ def notes(result: PoolResult, comparisons: Sequence[Comparison], options: Option
     sentences = (
         *_interval(comparisons, axes),
         *_borrowers(result),
-        *_dropped_by_user(result, options, axes),
+        *_sparse(result),
+        *_asked_for("Left out", options.drop, result, axes),
+        *_asked_for("Kept", options.keep, result, axes),
         *_written_points(result, axes),
         *_history(result),
         *(_settings(group, result, options) for group in result.fit.groups),
@@ -45,11 +49,20 @@ def _subgroups(result: PoolResult) -> Iterator[str]:
         return
     first, second, either = ([u.unit for u in result.units if u.kind == kind] for kind in (0, 1, None))
     yield (
-        f"The units fall into two subgroups with different curves, which are pooled apart: {listed(first)}; "
-        f"and {listed(second)}. Different hardware, or a different culture?"
+        f"The units fall into two subgroups with different curves, which are pooled apart: "
+        f"(1) {listed(first)}; (2) {listed(second)}. Different hardware, or a different culture?"
     )
     if either:
         yield f"Too few points to tell the subgroup of {listed(either)}, so all units were used for that."
+
+
+def _unusable(result: PoolResult, comparisons: Sequence[Comparison]) -> Iterator[str]:
+    names = [each.result.unit for each in comparisons if each.usable_range is None]
+    if names and axes_of(result.pool).reads_x:
+        yield (
+            f"The new curve is too uncertain to rely on anywhere for {_who(names, result)}. Look for a slip "
+            "in the points, or measure more standards."
+        )
 
 
 def _assumed(result: PoolResult) -> Iterator[str]:
@@ -58,8 +71,14 @@ def _assumed(result: PoolResult) -> Iterator[str]:
         if assumed := _assumed_settings(unit.member.source):
             units[assumed].append(unit.unit)
     for assumed, names in units.items():
-        who = "all units" if len(names) == len(result.units) else listed(names)
-        yield f"Not in the input, so assumed for {who}: {assumed}. With --from, --set KEY=VALUE corrects it."
+        yield (
+            f"Not in the input, so assumed for {_who(names, result)}: {assumed}. A calibration works only "
+            "with the unit's real settings: give any that differ with --set KEY=VALUE."
+        )
+
+
+def _who(names: Sequence[str], result: PoolResult) -> str:
+    return "all units" if len(names) == len(result.units) else listed(names)
 
 
 def _assumed_settings(source: Calibration) -> str:
@@ -78,8 +97,6 @@ def _interval(comparisons: Sequence[Comparison], axes: Axes) -> Iterator[str]:
             for level in levels
         ]
         yield f"A typical unit's 90% interval: {', '.join(margins)}."
-    if axes.reads_x:
-        yield "The usable range runs from the detection floor to where the interval gets too wide."
 
 
 def _borrowers(result: PoolResult) -> Iterator[str]:
@@ -87,15 +104,22 @@ def _borrowers(result: PoolResult) -> Iterator[str]:
         yield f"With no data, these get the cluster's curve and a wide interval: {listed(names)}."
 
 
-def _dropped_by_user(result: PoolResult, options: Options, axes: Axes) -> Iterator[str]:
-    points = {
-        f"{unit.unit} at {axes.x(x, TYPED_DIGITS)}": None
-        for unit in result.units
-        for x, y in unit.dropped
-        if any(point.matches(unit.unit, x, y) for point in options.drop)
-    }
-    if points:
-        yield f"Left out as you asked: {listed(list(points))}."
+def _sparse(result: PoolResult) -> Iterator[str]:
+    if result.gathered.readings.form == "proportional":
+        return
+    if names := [unit.unit for unit in result.units if 0 < len(set(unit.member.source.x)) < FEWEST_TO_CHECK]:
+        yield f"With under {FEWEST_TO_CHECK} standards, a slip can go unseen on {listed(names)}."
+
+
+def _asked_for(fate: str, points: Collection[Point], result: PoolResult, axes: Axes) -> Iterator[str]:
+    units: dict[float, dict[str, None]] = defaultdict(dict)
+    for unit in result.units:
+        for x, y in zip(unit.member.source.x, unit.member.source.y, strict=True):
+            if any(point.matches(unit.unit, x, y) for point in points):
+                units[x][unit.unit] = None
+    places = [f"{_who(list(names), result)} at {axes.x(x, TYPED_DIGITS)}" for x, names in units.items()]
+    if places:
+        yield f"{fate} as you asked: {'; '.join(places)}."
 
 
 def _written_points(result: PoolResult, axes: Axes) -> Iterator[str]:

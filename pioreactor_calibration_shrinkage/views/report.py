@@ -48,17 +48,33 @@ def full_report(
         checks = [*map(_part, validation), *map(_part, sensitivity), *_drift_parts(drift, result, analysis)]
         parts += checks
         verdicts.append(_verdict(preview, checks, is_checked=bool(validation and sensitivity)))
-        paragraphs.append(Quotation(methods(result, analysis.options.settings, folds=_folds(validation))))
-    parts.append(Part(heading="Methods", lead="To paste into a paper.", contents=tuple(paragraphs)))
+        paragraphs.append(methods(result, analysis.options.settings, next(iter(validation), None)))
+    parts.append(_methods_part(paragraphs))
     return Page(verdicts=tuple(verdicts), parts=tuple(parts), units=tuple(sorted(units)))
 
 
 def sections_report(sections: Sequence[Section]) -> Page:
     """For a command that answers one question."""
     return Page(
-        verdicts=tuple(Verdict(subject=each.heading, sentence=each.verdict) for each in sections),
+        verdicts=tuple(
+            Verdict(subject=each.heading, sentence=each.verdict, warnings=tuple(sentences(each, "warning")))
+            for each in sections
+        ),
         parts=tuple(replace(_part(each), lead="") for each in sections),
     )
+
+
+def validation_report(sections: Sequence[Section], analysis: Analysis) -> Page:
+    """`sections` has one for each of the analysis's pools."""
+    page, pairs = sections_report(sections), zip(analysis.pools, sections, strict=True)
+    paragraphs = [methods(result, analysis.options.settings, section) for result, section in pairs]
+    return replace(page, parts=(*page.parts, _methods_part(paragraphs)))
+
+
+def drift_report(sections: Sequence[Section], drift: DriftAnalysis) -> Page:
+    """`sections` has one for each of the analysis's pools."""
+    parts = tuple(replace(part, lead="") for part in map(_drift_part, drift.pools, sections))
+    return replace(sections_report(sections), parts=parts)
 
 
 def with_commands(page: Page, commands: Sequence[str]) -> Page:
@@ -112,22 +128,30 @@ def _part(section: Section) -> Part:
 
 def _drift_parts(drift: DriftAnalysis, result: PoolResult, analysis: Analysis) -> Iterator[Part]:
     own = replace(drift, pools=tuple(each for each in drift.pools if _nearest(each, analysis) is result))
-    for found, section in zip(own.pools, drift_sections(own), strict=True):
-        contents: list[Content] = [
-            history_panels(found) if isinstance(each, Chart) and each.title == HISTORY_TITLE else each
-            for each in section.blocks
-        ]
-        if not found.drift.sweep and any(len(each.days) > 1 for each in found.units):
-            contents.insert(0, history_panels(found))
-        yield replace(_part(section), contents=tuple(contents))
+    return map(_drift_part, own.pools, drift_sections(own))
+
+
+def _drift_part(found: PoolDrift, section: Section) -> Part:
+    """A page has room for every unit's history, where a terminal draws a few."""
+    contents: list[Content] = [
+        history_panels(found) if isinstance(each, Chart) and each.title == HISTORY_TITLE else each
+        for each in section.blocks
+    ]
+    if not found.drift.sweep and any(len(each.days) > 1 for each in found.units):
+        contents.insert(0, history_panels(found))
+    return replace(_part(section), contents=tuple(contents))
 
 
 def _nearest(found: PoolDrift, analysis: Analysis) -> PoolResult | None:
-    """Drift forms its own pools. Each is shown with the fitted one that has most of its units."""
+    """Drift forms its own pools. Each is shown with the fitted one that has most of its units, if any."""
     units = {each.unit for each in found.units}
     fitted = [each for each in analysis.pools if each.pool.device == found.pool.device]
-    return max(fitted, key=lambda each: sum(unit.unit in units for unit in each.units), default=None)
+
+    def shared(result: PoolResult) -> int:
+        return sum(unit.unit in units for unit in result.units)
+
+    return max(filter(shared, fitted), key=shared, default=None)
 
 
-def _folds(validation: Sequence[Section]) -> int | None:
-    return next((each.data["folds"] for each in validation if each.data["leave_one_reactor_out"]), None)
+def _methods_part(paragraphs: Sequence[str]) -> Part:
+    return Part(heading="Methods", lead="To paste into a paper.", contents=tuple(map(Quotation, paragraphs)))

@@ -1,26 +1,52 @@
 """A methods paragraph for a paper. Every sentence follows from what the fit did."""
 
 from collections.abc import Iterator
+from typing import Any
 
 from .. import __version__
 from ..analysis.results import PoolResult
 from ..stats.fitting.group import Group
+from ..stats.fitting.model import BLANK_ALLOWANCE
 from ..stats.problem import Settings
-from .quantities import axes_of, counted, number, percent, pool_title
+from .blocks import Section
+from .quantities import axes_of, counted, listed, number, percent, pool_title
+
+REASONS = {
+    "past_turn": "past the signal's turning point",
+    "standard": "as a standard that was off on every unit",
+}
 
 
-def methods(result: PoolResult, settings: Settings, *, folds: int | None = None) -> str:
-    """`folds` is the number of groups in which reactors were held out, if that was done."""
+def methods(result: PoolResult, settings: Settings, validation: Section | None) -> str:
+    """`validation` is the section of `validate` on this pool, if that could be made."""
     sentences = [_data(result), _model(result, settings)]
     if kinds := result.fit.kinds:
         sentences.append(f"The units fell into {len(kinds)} subgroups, which were pooled apart.")
     sentences += [_shrinkage(group, settings, is_subgroup=bool(kinds)) for group in result.fit.groups]
     sentences += _exceptions(result)
-    if folds:
-        sentences.append(
-            f"The error for a new reactor was estimated by {folds}-fold cross-validation over whole reactors."
-        )
+    sentences += _errors(validation.data) if validation else ()
     return " ".join(sentences)
+
+
+def _errors(data: dict[str, Any]) -> Iterator[str]:
+    """Only what was measured against readings, since that is what a paper can defend."""
+
+    def mean(score: dict[str, float]) -> str:
+        return percent(score["percent"] / 100)
+
+    if held_out := data["held_out"]:
+        yield (
+            f"With one standard held out at a time, the mean error was {mean(held_out['pooled'])}, against "
+            f"{mean(held_out['own'])} for each unit's own fit."
+        )
+    if scores := data["against_readings"]["leave_one_reactor_out"]:
+        errors = [f"{mean(score)} with {count}" for count, score in scores.items()]
+        yield (
+            f"In {data['folds']}-fold cross-validation over whole reactors, the mean error on a new "
+            f"reactor's other readings was {listed(errors)} of its own standards."
+        )
+    if held_out or scores:
+        yield f"Errors are absolute, and relative to the value plus {BLANK_ALLOWANCE:.0%} of the range."
 
 
 def _data(result: PoolResult) -> str:
@@ -87,5 +113,5 @@ def _why(result: PoolResult) -> str:
             if x not in kinds:
                 reasons.add("by the user")
             else:
-                reasons.add("past the signal's turning point" if kinds[x] == "past_turn" else "as outliers")
+                reasons.add(REASONS.get(kinds[x], "as outliers"))
     return " or ".join(sorted(reasons))

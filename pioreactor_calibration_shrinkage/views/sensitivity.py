@@ -50,7 +50,7 @@ def _verdict(found: Sensitivity, subject: Subject) -> str:
     if degrees is None or not degrees.steps:
         return f"{first}."
     if degrees.plateau is None:
-        return f"{first}; no two neighbouring degrees agree."
+        return f"{first}; no two neighbouring degrees agree, so leave the degree on auto."
     agreement = "agree with them" if degrees.on_plateau else "agree with each other but not with them"
     return f"{first}; degrees {degrees.plateau[0]} to {degrees.plateau[1]} {agreement}."
 
@@ -75,10 +75,8 @@ def _lambda_table(found: Sensitivity, used: Axis) -> Table:
         _columns("λ_A", used),
         tuple(row for _, row in sorted([*rows, (path.chosen, chosen)])),
         "Changes are from the chosen curves. On the plateau no unit is more than "
-        f"{percent(found.tolerance)} from "
-        "its unshrunk curve, which is too little to matter. Held-out standards share any error of "
-        "their whole "
-        "calibration, so they favour a small λ_A.",
+        f"{percent(found.tolerance)} from its unshrunk curve, which is too little to matter. Held-out "
+        "standards share any error of their whole calibration, so they favour a small λ_A.",
     )
 
 
@@ -142,9 +140,8 @@ def _influence(found: Sensitivity, subject: Subject, used: Axis) -> Text:
     matters = move.share > found.tolerance
     return Text(
         f"Removing {subject.name(unit)} moves the others most: {subject.name(move.unit)} by "
-        f"{percent(move.share)}, "
-        f"and no reading by more than {used(move.largest, 2)}. "
-        f"{'Check its calibration.' if matters else 'That is too little to matter.'}{among}",
+        f"{percent(move.share)}, and no reading by more than {used(move.largest, 2)}. "
+        f"{'Look at the points of both.' if matters else 'That is too little to matter.'}{among}",
         "warning" if matters else "plain",
     )
 

@@ -19,11 +19,12 @@ def render(sections: Sequence[Section]) -> str:
 
 
 def render_blocks(blocks: Sequence[Block]) -> str:
-    """Sentences follow each other line by line. A table or a chart has an empty line on each side."""
+    """Sentences of one tone follow each other line by line. An empty line parts everything else."""
     text = ""
     for before, block in zip([None, *blocks], blocks, strict=False):
         if before:
-            text += "\n" if isinstance(before, Text) and isinstance(block, Text) else "\n\n"
+            is_run = isinstance(before, Text) and isinstance(block, Text) and before.tone == block.tone
+            text += "\n" if is_run else "\n\n"
         text += _block_text(block)
     return text
 

@@ -105,9 +105,12 @@ def _x_text(x: float, chart: Chart) -> str:
 
 
 def _legend(chart: Chart, markers: dict[tuple[str, str], str]) -> list[str]:
-    names = defaultdict(list)
+    of_name: dict[str, str] = defaultdict(str)
     for (_, name), marker in markers.items():
-        names[marker].append(printable(name))
+        of_name[name] += marker
+    names = defaultdict(list)
+    for name, own in of_name.items():
+        names[own].append(printable(name))
     lines = ["   ".join(f"{marker} {listed(each, most=3)}" for marker, each in names.items())]
     if chart.spans:
         lines.append(f"| {listed([_span_text(span, chart) for span in chart.spans])}")

@@ -1,6 +1,7 @@
 """`validate`: how wrong will these curves be, and on a new reactor?"""
 
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import Any
 
 from ..analysis.results import Analysis
@@ -21,6 +22,7 @@ METHODS = {
     "one_for_all": "One curve for all",
 }
 CLEARLY_OPTIMISTIC = 1.2  # times too low
+CLEARLY_WORSE = 1.1  # times the error with one standard fewer
 
 
 def validation_sections(analysis: Analysis, folds: int | None = None) -> tuple[Section, ...]:
@@ -90,7 +92,7 @@ def _new_reactor(found: Validation, axes: Axes) -> Iterator[Block]:
         tuple(rows),
         f"{how} left out of a whole refit, and given back the standards that `vials` would pick. The last "
         "column includes the readings' own noise, and the middle one is an estimate without it. "
-        f"Errors are in {axes.used.label}; ± is one standard error.",
+        f"Errors are percentages of {axes.used.label}; ± is one standard error.",
     )
     yield from _caveats(found)
     yield _chart(found)
@@ -105,11 +107,17 @@ def _caveats(found: Validation) -> Iterator[Text]:
             )
         else:
             yield Text("Random rows are not optimistic here: a new reactor does about as well.")
+    errors = [each.curve for each in found.reactor_out.values()]
+    if any(more > CLEARLY_WORSE * fewer for fewer, more in pairwise(errors)):
+        yield Text(
+            "One more standard did worse here. The standards given back are taken as they read, and a slip "
+            "among so few cannot be caught. Measure one more on a new reactor, as a check.",
+            "warning",
+        )
     if found.reactors <= 2:
         yield Text(
             "With two reactors, each is predicted from the other alone, and how reactors differ is an "
-            "assumption. "
-            "Calibrate a third for a figure to rely on.",
+            "assumption. Calibrate a third for a figure to rely on.",
             "warning",
         )
 
@@ -167,8 +175,7 @@ def _with_data(standards: Standards | None, axes: Axes) -> Iterator[Block]:
         ("Held-out standards", *METHODS.values()),
         (row("All", standards.overall), *parts),
         "One standard of one unit at a time. Every column includes that standard's own noise, so the "
-        "true errors "
-        "are smaller and differ more. Slips are left out for every method.",
+        "true errors are smaller and differ more. Slips are left out for every method.",
     )
     units = list(standards.units.items())
     if len(units) > MOST_ROWS:
@@ -188,14 +195,12 @@ def _history(history: Contest | None, operator_error: float) -> Iterator[Text]:
     if history:
         yield Text(
             f"Each unit's last calibration is predicted to {_with_error(history.own)} by the one "
-            "before, and to "
-            f"{_with_error(history.pooled)} by its pooled history."
+            f"before, and to {_with_error(history.pooled)} by its pooled history."
         )
     if operator_error:
         yield Text(
             "A held-out standard shares the error of its whole calibration (about "
-            f"{percent(operator_error)}), "
-            "so the standards cannot show what correcting for that gains."
+            f"{percent(operator_error)}), so the standards cannot show what correcting for that gains."
         )
 
 

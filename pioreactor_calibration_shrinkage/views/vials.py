@@ -44,7 +44,8 @@ def _section(subject: Subject) -> Section:
 def _verdict(found: Vials, axes: Axes) -> str:
     standards = found.newcomer.standards[:CLASS_VIALS]
     error = percent(found.newcomer.errors[len(standards)])
-    which = listed([_standard(x, axes) for x in standards])
+    which = listed([_standard(x, axes) for x in dict.fromkeys(standards)])
+    which += " twice" if len(set(standards)) < len(standards) else ""
     first = f"A new unit should measure {which}, for an error of about {error}"
     unit, advice = next(iter(found.units.items()))
     if not advice.standards:
@@ -66,9 +67,8 @@ def _newcomer_table(advice: Advice, axes: Axes) -> Table:
             (str(count), step, percent(error))
             for count, (step, error) in enumerate(zip(steps, advice.errors, strict=True))
         ),
-        f"In this order; stop when the error is small enough. Errors are in {axes.used.label}, and are "
-        "what the "
-        "fit expects. `validate` measures them.",
+        f"In this order; stop when the error is small enough. Errors are percentages of {axes.used.label}. "
+        "They are what the fit expects if there is no slip, and `validate` measures them.",
     )
 
 
@@ -83,7 +83,7 @@ def _units_table(found: Vials, axes: Axes) -> Table:
         )
         for unit, advice in found.units.items()
     ]
-    columns = "Unit", "Has", "Error now", f"Next: {axes.x.label}", "Error after each"
+    columns = "Unit", "Standards", "Error now", f"Next: {axes.x.label}", "Error after each"
     return unit_table(columns, rows, "The units that gain most from one more come first.")
 
 
