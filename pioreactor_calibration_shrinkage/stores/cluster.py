@@ -56,12 +56,10 @@ class ClusterStore:
         )
 
     def own_settings(self, unit: str, device: str) -> dict[str, Any]:
-        try:
-            configuration = self._host.ask(unit, "GET", "config/merged").json(_Configuration)
-        except Refused as refusal:
-            if refusal.status != HTTPStatus.NOT_FOUND:
-                raise
-            # A worker that does not serve its configuration has it kept by the leader.
+        merged = self._host.ask(unit, "GET", "config/merged")
+        if _is_found(merged):
+            configuration = merged.json(_Configuration)
+        else:  # a worker that does not serve its configuration has it kept by the leader
             kept = self._host.ask_leader(f"/api/units/{unit}/configuration").json(dict[str, _Configuration])
             configuration = kept.get(unit, {})
         return settings_from(configuration, unit, device)
@@ -70,12 +68,10 @@ class ClusterStore:
         """One round trip. Unlike the JSON listings, the zip has unknown keys and unreadable files too."""
         archive = self._host.ask(unit, "GET", "zipped_calibrations")
         listing = self._host.ask(unit, "GET", "active_calibrations")
-        try:
-            files, active = _files(archive, unit), listing.json(dict[str, _Active])
-        except Refused as refusal:
-            if refusal.status != HTTPStatus.NOT_FOUND:
-                raise
+        if not _is_found(archive):
             return Snapshot(files={}, active={})  # it has no calibrations folder yet
+        files = _files(archive, unit)
+        active = listing.json(dict[str, _Active]) if _is_found(listing) else {}
         names = {device: _file_name(files, device, each.calibration_name) for device, each in active.items()}
         return Snapshot(files=files, active=names)
 

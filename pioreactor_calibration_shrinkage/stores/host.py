@@ -128,9 +128,8 @@ class Host:
                     name, line.unit, "$experiment", LOG_SOURCE, to_mqtt=is_up, pub_client=client
                 )
                 handlers = logger.logger.handlers
-                handlers[:] = [
-                    each for each in handlers if type(each) is not StreamHandler
-                ]  # not the terminal
+                # The terminal has the run's own account.
+                handlers[:] = [each for each in handlers if type(each) is not StreamHandler]
                 (logger.warning if line.is_warning else logger.notice)("%s", line.message)
                 for handler in handlers:
                     if isinstance(handler, FileHandler):
