@@ -11,9 +11,7 @@ from .address import BrowserOrigin, page_address
 from .messages import Account, Candidates, Choices, MakePreview, MakeSurvey, Preview, Save, Survey
 from .steps import (
     AFTER_THE_HOSTS_OWN,
-    BACK,
     DEVICES,
-    Finished,
     finish,
     goes_back,
     keep,
@@ -21,6 +19,8 @@ from .steps import (
     new_session,
     paragraphs,
     perform,
+    registry,
+    with_back,
 )
 from .undo_protocol import UndoProtocol
 
@@ -85,8 +85,7 @@ class Look(SessionStep):
         address = page_address(context.data["origin"], kept(context, Choices))
         texts = [*preview.verdicts, f"For the full report, open this in a new tab:\n{address}"]
         step = steps.info("What would change", paragraphs(texts))
-        step.metadata = {"chart": preview.chart, "actions": [BACK], "dialog": {"height": "auto"}}
-        return step
+        return with_back(step, chart=preview.chart, dialog={"height": "auto"})
 
     def advance(self, context: SessionContext) -> str:
         return Choose.step_id if goes_back(context) else Review.step_id
@@ -98,8 +97,7 @@ class Review(SessionStep):
     def render(self, context: SessionContext) -> CalibrationStep:
         preview = kept(context, Preview)
         step = steps.info("Unit by unit", "\n".join(preview.notes))
-        step.metadata = {"table": preview.table, "actions": [BACK], "dialog": {"max_width": "lg"}}
-        return step
+        return with_back(step, table=preview.table, dialog={"max_width": "lg"})
 
     def advance(self, context: SessionContext) -> str:
         return Look.step_id if goes_back(context) else Confirm.step_id
@@ -118,8 +116,7 @@ class Confirm(SessionStep):
             paragraphs([*preview.warnings, effect]),
             [fields.bool("activate", "Activate them too?", default=False)],
         )
-        step.metadata = {"actions": [BACK], "primary_action_label": "Save"}
-        return step
+        return with_back(step, primary_action_label="Save")
 
     def advance(self, context: SessionContext) -> str | None:
         if goes_back(context):
@@ -138,7 +135,7 @@ class PoolProtocol(CalibrationProtocol[str]):
     title = "Pool the cluster's calibrations"
     description = "Improve each Pioreactor's {device} calibration with what the whole cluster measured."
     requirements = ("Two or more Pioreactors, each with its own {device} calibration",)
-    step_registry = {step.step_id: step for step in (Introduction, Choose, Look, Review, Confirm, Finished)}
+    step_registry = registry(Introduction, Choose, Look, Review, Confirm)
 
     @classmethod
     def start_session(cls, target_device: str) -> CalibrationSession:

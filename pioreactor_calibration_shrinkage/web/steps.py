@@ -17,7 +17,6 @@ Shape = TypeVar("Shape")
 
 DEVICES = [*OD_DEVICES, *PUMP_DEVICES, "stirring"]
 AFTER_THE_HOSTS_OWN = 100  # a priority; theirs go up to 99
-BACK = {"label": "Back", "inputs": {"back": True}}
 
 
 def new_session(protocol_name: str, device: str, step_id: str, **data: Any) -> CalibrationSession:
@@ -50,6 +49,12 @@ def kept(context: SessionContext, shape: type[Shape]) -> Shape:
     return msgspec.convert(context.data[shape.__name__], shape)
 
 
+def with_back(step: CalibrationStep, **metadata: Any) -> CalibrationStep:
+    """Add a Back button, whose press `goes_back` reports."""
+    step.metadata = {"actions": [{"label": "Back", "inputs": {"back": True}}], **metadata}
+    return step
+
+
 def goes_back(context: SessionContext) -> bool:
     return context.inputs.bool("back", default=False)
 
@@ -72,3 +77,8 @@ class Finished(SessionStep):
         step = steps.result(result)
         step.body = result["account"]
         return step
+
+
+def registry(*own_steps: type[SessionStep]) -> dict[str, type[SessionStep]]:
+    every_step: list[type[SessionStep]] = [*own_steps, Finished]
+    return {step.step_id: step for step in every_step}

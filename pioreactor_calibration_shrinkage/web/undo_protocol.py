@@ -7,15 +7,15 @@ from pioreactor.calibrations.structured_session import CalibrationSession, Calib
 from .messages import Account, ListRuns, Undo
 from .steps import (
     AFTER_THE_HOSTS_OWN,
-    BACK,
     DEVICES,
-    Finished,
     finish,
     goes_back,
     keep,
     kept,
     new_session,
     perform,
+    registry,
+    with_back,
 )
 
 
@@ -39,8 +39,7 @@ class ConfirmUndo(SessionStep):
 
     def render(self, context: SessionContext) -> CalibrationStep:
         step = steps.action("Undo this run?", "\n".join(kept(context, Account).paragraphs))
-        step.metadata = {"actions": [BACK], "primary_action_label": "Undo"}
-        return step
+        return with_back(step, primary_action_label="Undo")
 
     def advance(self, context: SessionContext) -> str | None:
         if goes_back(context):
@@ -57,7 +56,7 @@ class UndoProtocol(CalibrationProtocol[str]):
     title = "Undo a pooling run"
     description = "Remove the calibrations that a run saved, and activate again what was active before."
     requirements = ("An earlier run that saved {device} calibrations",)
-    step_registry = {step.step_id: step for step in (ChooseRun, ConfirmUndo, Finished)}
+    step_registry = registry(ChooseRun, ConfirmUndo)
 
     @classmethod
     def start_session(cls, target_device: str) -> CalibrationSession:
