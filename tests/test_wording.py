@@ -1,6 +1,7 @@
 """What a biologist must not miss or misread, on simulated measurements saved as a CSV."""
 
 import json
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -9,6 +10,8 @@ from click.testing import CliRunner
 from pioreactor_calibration_shrinkage.cli.main import shrinkage
 from pioreactor_calibration_shrinkage.stats.changes.drift import Sweep
 from pioreactor_calibration_shrinkage.views.drift import _beta_sentences
+from pioreactor_calibration_shrinkage.views.quantities import Axes, Axis
+from pioreactor_calibration_shrinkage.views.suspects import _off_standard
 
 STANDARDS = (0, 0.1, 0.2, 0.4, 0.8, 1.2, 1.6)
 
@@ -64,6 +67,12 @@ def test_the_preview_ends_with_all_that_needs_a_look(classroom):
 def test_two_vials_that_contradict_each_other_bring_a_warning(classroom):
     classroom.write_text(classroom.read_text() + "\npio10,0.2,0.058,80\npio10,0.12,0.26,80")
     assert "pio10" in said("--from", classroom, "--dry-run").split("!", 1)[1]
+
+
+def test_a_doubtful_standard_that_is_kept_is_not_said_to_fit_itself():
+    suspect = SimpleNamespace(x=(0.4,), fits_x=0.4, dropped=False)
+    sentence = _off_standard([suspect], Axes(Axis("OD", "OD "), Axis("V"), reads_x=True))
+    assert "it fits" not in sentence and "the curves bend to it" in sentence
 
 
 def test_a_csv_has_no_column_of_what_it_will_read(classroom):

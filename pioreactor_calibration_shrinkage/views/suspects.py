@@ -1,13 +1,17 @@
 """Points that look like slips, in the user's terms."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 from statistics import median
 
-from ..analysis.results import PoolResult
+import numpy as np
+
+from ..analysis.results import PoolResult, UnitResult
 from ..stats.fitting.suspects import Suspect
 from .quantities import Axes, axes_of, listed, number
 
 TYPED_DIGITS = 6  # a standard is shown as it was typed, so that it can be given to --keep
+FAR_OFF = 1 / 3  # of a curve's rise: more than noise, or the pull towards the cluster, accounts for
 
 
 def describe_suspects(result: PoolResult) -> list[str]:
@@ -22,6 +26,7 @@ def describe_suspects(result: PoolResult) -> list[str]:
                 past_turn.append(unit)
             else:
                 own.append(f"{unit.unit}, {_slip(suspect, axes)} {_fate(suspect)}")
+        own += _far_off(unit, axes)
     common = [_off_standard(suspects, axes) for suspects in standards.values()]
     if past_turn:
         top = axes.x(median(unit.fit.curve.x[-1] for unit in past_turn))
@@ -54,8 +59,25 @@ def _fate(suspect: Suspect) -> str:
 
 
 def _off_standard(suspects: list[Suspect], axes: Axes) -> str:
-    fits = median(suspect.fits_x for suspect in suspects)
-    return (
-        f"The standard {axes.x(suspects[0].x[0], TYPED_DIGITS)} is off on every unit that read it: it fits "
-        f"{number(fits)}. Made up or labelled wrongly? {_fate(suspects[0])}"
-    )
+    subject = f"The standard {axes.x(suspects[0].x[0], TYPED_DIGITS)}"
+    if not suspects[0].dropped:  # the curves pass through it, so they cannot say what it fits
+        return (
+            f"{subject} looks off on every unit that read it. It is kept, so the curves bend to it. If it "
+            "was made up or labelled wrongly, leave it out: adjust in the wizard, or use --drop."
+        )
+    fits = number(median(suspect.fits_x for suspect in suspects))
+    finding = f"{subject} is off on every unit that read it: it fits {fits}."
+    return f"{finding} Made up or labelled wrongly? Left out."
+
+
+def _far_off(unit: UnitResult, axes: Axes) -> Iterator[str]:
+    """Among very few points the fit cannot say which one is the slip, so it names none."""
+    curve, source = unit.fit.curve, unit.member.source
+    for x, y in dict.fromkeys(zip(source.x, source.y, strict=True)):
+        is_named = (x, y) in unit.dropped or any(x in suspect.x for suspect in unit.suspects)
+        expected = float(curve.y_at(np.array(x)))
+        if not is_named and abs(y - expected) > FAR_OFF * np.ptp(curve.y):
+            yield (
+                f"{unit.unit}, {axes.x(x, TYPED_DIGITS)}: {axes.y(y)}, but its new curve gives "
+                f"{axes.y(expected)} there. Check this unit's points before you use the curve."
+            )
