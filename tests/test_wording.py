@@ -57,6 +57,11 @@ def test_only_a_step_at_the_last_calibration_asks_for_a_repeat(pumps, command):
     assert ("pio2 (-" in warning, "pio1" in warning) == (True, False)
 
 
+def test_a_script_gets_the_warnings_too(pumps):
+    device = json.loads(invoke("--from", pumps, "--dry-run", "--json").stdout)["devices"]["media_pump"]
+    assert any("calibrate again" in warning for warning in device["warnings"])
+
+
 def test_the_preview_ends_with_all_that_needs_a_look(classroom):
     *_, notes, warnings, left_alone, _ = invoke("--from", classroom, "--dry-run").stdout.split("\n\n")
     assert "!" not in notes and "a slip can go unseen on pio9" in notes
