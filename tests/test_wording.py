@@ -74,7 +74,7 @@ def test_two_vials_that_contradict_each_other_bring_a_warning(classroom):
     assert "pio10" in said("--from", classroom, "--dry-run").split("!", 1)[1]
 
 
-def test_a_doubtful_standard_that_is_kept_is_not_said_to_fit_itself():
+def test_an_off_standard_that_the_user_keeps_is_not_said_to_fit_itself():
     suspect = SimpleNamespace(x=(0.4,), fits_x=0.4, dropped=False)
     sentence = _off_standard([suspect], Axes(Axis("OD", "OD "), Axis("V"), reads_x=True))
     assert "it fits" not in sentence and "the curves bend to it" in sentence

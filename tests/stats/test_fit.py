@@ -160,8 +160,9 @@ def test_a_broken_sensor_gets_no_curve_and_spoils_no_other(fault, units):
     assert error(cluster, fit) < 3
 
 
-def test_one_standard_cannot_vouch_for_a_far_out_scale():
-    cluster = od(standards=(1, 6, 6, 6, 6))
+@pytest.mark.parametrize("others", [2, 4, 15])
+def test_one_standard_cannot_vouch_for_a_far_out_scale(others):
+    cluster = od(standards=(1,) + (6,) * others)
     cluster.histories[0][0][0][0] /= 10
     assert fitted(cluster).faults == {0: "unconfirmed"}
 

@@ -15,7 +15,7 @@ from .model import FLOOR, NOISE, PRIOR_LOG_VARIANCE, STANDARDS, sources_for
 from .rounding import resolution
 from .smoothness import averaged_over_forms, best_form
 from .solver import Solution, first_guess, solve, with_scale_penalty
-from .standards import OffStandard, off_standard, shared_standards
+from .standards import off_standard, shared_standards
 
 MOST_SCREENINGS = 5
 SWEEPS_PER_SCREENING = 2
@@ -30,7 +30,7 @@ class Cohort(Struct, frozen=True, kw_only=True):
     table: Table  # what the fit used
     solution: Solution
     blunders: tuple[Blunder, ...]
-    off_standards: tuple[OffStandard, ...]
+    off_standards: tuple[float, ...]  # off on every unit, and left out
 
 
 def fit_cohort(raw: Table, trusted: Mask, form: Form, settings: Settings) -> Cohort:
@@ -41,7 +41,7 @@ def fit_cohort(raw: Table, trusted: Mask, form: Form, settings: Settings) -> Coh
     offered = frame.scaled(raw.without(far))
     forms = _forms(offered, form, settings)
 
-    off_standards: list[OffStandard] = []
+    off_standards: list[float] = []
     for attempt in range(MOST_OFF_STANDARDS + 1):
         start = _start(offered, frame, form, settings)
         solution, blunders = _screen(offered, trusted, start, forms)
@@ -50,12 +50,10 @@ def fit_cohort(raw: Table, trusted: Mask, form: Form, settings: Settings) -> Coh
         table = offered.without(cells_of(blunders, offered))
         solution = _converge(table, solution, forms)
         off = off_standard(offered, table, solution, frame.top) if attempt < MOST_OFF_STANDARDS else None
-        if off is None or off.x in (known.x for known in off_standards):
+        if off is None or off in off_standards:
             break
         off_standards.append(off)
-        if not off.is_certain:
-            break
-        offered = offered.without((offered.x == off.x) & ~trusted)
+        offered = offered.without((offered.x == off) & ~trusted)
     if forms and settings.model == "auto":
         solution = averaged_over_forms(table, solution, forms)
     elif settings.model == "scale" and settings.lambda_a is not None:

@@ -20,6 +20,7 @@ FAR_OUT_RATIO = 2.0  # to the median unit, if that is also...
 FAR_OUT_MEDIANS = 9.0  # ...this many times the median distance from it: six standard deviations
 ERRATIC_SD = 2.5  # times the cluster's noise, if that is also...
 ERRATIC_SHARE = 0.08  # ...this share of the unit's own response
+DISOWNED = 3.0  # times the cluster's noise variance: the fit would sooner blame the readings than follow
 CLIPPED_SHARE = 0.01  # of the rise that the other units show between the last two standards
 
 
@@ -57,7 +58,7 @@ def faults_after_fit(group: Group, raw: Table, scale: Array) -> dict[int, Fault]
         "stuck": measured & (np.abs(relative) < STUCK),
         "erratic": _erratic(group, offered, scale),
         "weak": (far_out & (relative < WEAK)) | (measured & (relative < ALWAYS_WEAK)),
-        "unconfirmed": far_out & (cohort.table.sizes <= 2),
+        "unconfirmed": (far_out | (cohort.solution.state.noisiness > DISOWNED)) & (cohort.table.sizes <= 2),
     }
     if not cohort.solution.shared.basis.through_origin:
         found["clipped"] = _clipped(group, offered)

@@ -1,7 +1,6 @@
 """Standards that several units read, and whether one of them is off on all."""
 
 import numpy as np
-from msgspec import Struct
 from msgspec.structs import replace
 
 from ..arrays import Array
@@ -19,17 +18,11 @@ USUAL_ERRORS = np.array(
 )  # how far every standard may be off in a careful or rough set
 GROSS_ERROR = 0.4
 PRIOR_ODDS = 0.03
-CERTAIN_ODDS = 3.0
-NAMING_ODDS = 0.5
+LEAST_ODDS = 0.5  # below even, since bending to a wrong standard costs far more than losing a sound one
 BLAMED_SHARE = 0.6  # of the units that read a standard: more blunders than that are no coincidence
 HEALTHY_SLOPE = 0.3  # of the mean slope
 CLEAR_SD = 3.0
 LEAST_ERROR = 0.08  # worth a word
-
-
-class OffStandard(Struct, frozen=True):
-    x: float
-    is_certain: bool  # and so left out; otherwise it is only named
 
 
 def shared_standards(table: Table) -> Array:
@@ -40,31 +33,27 @@ def shared_standards(table: Table) -> Array:
     return standards[alike & (shared | (standards.size <= MOST_SHARED))]
 
 
-def off_standard(offered: Table, kept: Table, solution: Solution, top: float) -> OffStandard | None:
+def off_standard(offered: Table, kept: Table, solution: Solution, top: float) -> float | None:
     """A standard that is off on every unit. The fit either dropped it unit by unit, or bent to it."""
     standards = solution.shared.basis.standards
     readers, keepers = ((table.x[table.used][:, None] == standards).sum(axis=0) for table in (offered, kept))
     blamed = (readers - keepers > 1) & (readers - keepers > BLAMED_SHARE * readers)
     if blamed.any():
-        return OffStandard(float(standards[blamed][0]), is_certain=True)
-    return _bright_blank(kept, solution) or _kink(kept, solution, top)
+        return float(standards[blamed][0])
+    return 0.0 if _has_bright_blank(kept, solution) else _kink(kept, solution, top)
 
 
-def _bright_blank(table: Table, solution: Solution) -> OffStandard | None:
+def _has_bright_blank(table: Table, solution: Solution) -> bool:
     """The cluster's signal falls from the blank to the first standard, and then climbs as it should."""
     x = np.unique(table.x[table.used])[:3]
-    if solution.shared.basis.through_origin or not solution.variances[OFFSET] or x.size < 3 or x[0] != 0:
-        return None
+    if not solution.variances[OFFSET] or x.size < 3 or x[0] != 0:
+        return False
     blank, first, second = _consensus(table, solution, x)[0]
-    clearly = blank - first > CLEAR_SD * solution.typical_noise(x[:1])[0] ** 0.5
-    return (
-        OffStandard(0.0, is_certain=True)
-        if clearly and second - first > HEALTHY_SLOPE * (x[2] - x[1])
-        else None
-    )
+    is_clear = blank - first > CLEAR_SD * solution.typical_noise(x[:1])[0] ** 0.5
+    return bool(is_clear and second - first > HEALTHY_SLOPE * (x[2] - x[1]))
 
 
-def _kink(table: Table, solution: Solution, top: float) -> OffStandard | None:
+def _kink(table: Table, solution: Solution, top: float) -> float | None:
     """The standard below `top` that is furthest from any smooth curve through the others, if it is far."""
     basis = solution.shared.basis
     x = basis.standards[np.isin(basis.standards, table.x[table.used])]
@@ -91,11 +80,11 @@ def _kink(table: Table, solution: Solution, top: float) -> OffStandard | None:
     log_odds = np.logaddexp.reduce(as_gross) - np.logaddexp.reduce(evidence) + np.log(PRIOR_ODDS)
     worst = int(np.argmax(np.where(x < top, log_odds, -np.inf)))
     if (
-        log_odds[worst] < np.log(NAMING_ODDS)
+        log_odds[worst] < np.log(LEAST_ODDS)
         or abs(miss[np.argmax(as_gross[:, worst]), worst]) < LEAST_ERROR * leverage[worst]
     ):
         return None
-    return OffStandard(float(x[worst]), is_certain=bool(log_odds[worst] > np.log(CERTAIN_ODDS)))
+    return float(x[worst])
 
 
 def _is_plainly_smooth(solution: Solution) -> bool:

@@ -74,7 +74,7 @@ def suspects_in(
         else:
             yield suspect(blunder.slip, cells)
     for off in cohort.off_standards:
-        if cells := np.flatnonzero(unexplained & (x / cohort.frame.x_unit == off.x)).tolist():
+        if cells := np.flatnonzero(unexplained & (x / cohort.frame.x_unit == off)).tolist():
             yield suspect("standard", cells, dropped=not cohort.table.used[row, cells[0]])
     if readings.form == "proportional":
         return
