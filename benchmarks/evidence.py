@@ -19,6 +19,7 @@ from msgspec.structs import replace
 
 from pioreactor_calibration_shrinkage.analysis.drift import analyse_drift
 from pioreactor_calibration_shrinkage.analysis.histories import select_histories
+from pioreactor_calibration_shrinkage.analysis.results import Options
 from pioreactor_calibration_shrinkage.calibrations.curves import Poly
 from pioreactor_calibration_shrinkage.stats.checks.fitted_units import believed
 from pioreactor_calibration_shrinkage.stats.checks.levels import lag_correlations
@@ -162,7 +163,7 @@ def steps(options):
             factor, history = 1 + rng.choice([-1, 1]) * rng.uniform(0.2, 0.25), cluster.histories[unit]
             history[visit:] = [(seconds / factor, ml) for seconds, ml in history[visit:]]
         selection = select_histories(cluster.inventory(), [cluster.device], use={})
-        for unit, each in enumerate(analyse_drift(selection, Settings(), datetime.now(UTC)).pools[0].units):
+        for unit, each in enumerate(analyse_drift(selection, Options(), datetime.now(UTC)).pools[0].units):
             names = [each.calibrations[change.index].name for change in each.drift.changes]
             if unit in planted:
                 found.append(f"cal-{planted[unit] + 1}" in names)

@@ -12,10 +12,10 @@ from ..stats.changes.drift import Drift, LinearRange, Outlook, UnitDrift, find_d
 from ..stats.checks.fitted_units import stated_error
 from ..stats.checks.own_series import linear_ranges, timeline
 from ..stats.checks.refit import refit
-from ..stats.problem import Settings
 from . import reasons
 from .analyse import is_workable
 from .readings import SECONDS_PER_DAY, gather
+from .results import Options
 
 SHORTEST_INTERVAL = 1.0  # days between calibrations. Closer dates, or none, give an order but no rate
 NO_CURVE = "its calibrations define no curve to follow. Calibrate it with at least two different standards."
@@ -46,13 +46,13 @@ class DriftAnalysis(Struct, frozen=True):
 
 
 def analyse_drift(
-    selection: Selection, settings: Settings, now: datetime, beta: float | None = None
+    selection: Selection, options: Options, now: datetime, beta: float | None = None
 ) -> DriftAnalysis:
     """`selection` comes from `select_histories`."""
     results, left_alone, today = [], list(selection.left_alone), now.timestamp() / SECONDS_PER_DAY
     for pool in selection.pools:
         workable = replace(pool, members=tuple(filter(is_workable, pool.members)))
-        result = _pool_drift(workable, settings, today, beta) if workable.members else None
+        result = _pool_drift(workable, options, today, beta) if workable.members else None
         results += [result] if result else []
         followed = {each.unit for each in result.units} if result else set()
         left_alone += [
@@ -67,8 +67,8 @@ def analyse_drift(
     return DriftAnalysis(tuple(results), tuple(left_alone))
 
 
-def _pool_drift(pool: Pool, settings: Settings, today: float, beta: float | None) -> PoolDrift | None:
-    gathered = gather(pool)
+def _pool_drift(pool: Pool, options: Options, today: float, beta: float | None) -> PoolDrift | None:
+    gathered, settings = gather(pool, options.keep, options.drop), options.settings
     if (fit := refit(gathered.readings, settings)) is None:
         return None
     line = timeline(gathered.readings, fit.whole)

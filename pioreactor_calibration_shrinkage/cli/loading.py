@@ -122,7 +122,7 @@ def drift_for(
 
     history = inputs.history is not False
     selection = select_histories(inventory, devices, use=dict(inputs.use), history=history)
-    return analyse_drift(selection, options_for(inputs).settings, datetime.now(UTC), beta)
+    return analyse_drift(selection, options_for(inputs), datetime.now(UTC), beta)
 
 
 def require_pools(pools: Sequence[object], left_alone: Sequence[LeftAlone]) -> None:
