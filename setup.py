@@ -29,14 +29,16 @@ TEST_REQUIREMENTS = (
     "amqtt",
     "build",
     "hypothesis",
-    "mypy",
+    "mypy~=2.5.0",
+    "numpy==2.3.2",  # as on a leader
     "pexpect",
     "playwright",
     "pytest",
-    "ruff",
+    "ruff~=0.17.8",
     "ruptures",
     "setuptools>=70.1",
     "statsmodels",
+    "types-PyYAML",
 )
 
 

@@ -60,7 +60,7 @@ class Series(Struct, frozen=True, dict=True):
     @cached_property
     def interval(self) -> float:
         """The mean gap in days, which is the unit of time of the model. 0 if the dates say nothing."""
-        return float(self.gaps.sum() / max(1, self.is_repeat.sum()))
+        return float(self.gaps.sum()) / max(1, int(self.is_repeat.sum()))
 
     @cached_property
     def elapsed(self) -> Array:
