@@ -15,7 +15,7 @@ from ..rollout.outcomes import Outcome
 from ..rollout.plan import Plan
 from ..stores.cluster import ClusterStore
 from ..stores.interface import Source
-from ..stores.output import write_out
+from ..stores.output import write_texts
 from ..views.document import document
 from ..views.outcomes import describe_activation, describe_saving, outcomes_by_device
 from ..views.quantities import counted
@@ -92,7 +92,7 @@ def wants_activation(plan: Plan, saving: Saving) -> bool:
 
 
 def write_files(plan: Plan, folder: Path) -> Ending:
-    paths = write_out([change.calibration for change in plan.changes], folder)
+    paths = write_texts({(each.unit, each.device, each.name): each.text for each in plan.changes}, folder)
     outcomes = [
         Outcome(unit=each.unit, device=each.device, name=each.name, status="saved", message=f"Wrote {path}.")
         for each, path in zip(plan.changes, paths, strict=True)

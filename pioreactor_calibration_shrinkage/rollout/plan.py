@@ -27,10 +27,6 @@ class Change(Struct, frozen=True, kw_only=True):
     was_active: str | None  # when the plan was made
     text: str  # not a Calibration, whose unknown keys may hold dates and other things that JSON would alter
 
-    @property
-    def calibration(self) -> Calibration:
-        return yaml_format.decode(self.text.encode(), unit=self.unit, device=self.device)
-
 
 class Plan(Struct, frozen=True, kw_only=True):
     run: str

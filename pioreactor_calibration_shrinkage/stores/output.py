@@ -1,6 +1,6 @@
 """Writing calibrations to a folder in the host's layout."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from uuid import uuid4
 
@@ -20,9 +20,14 @@ def taken_in(directory: Path | str) -> frozenset[tuple[str, str, str]]:
 
 
 def write_out(calibrations: Iterable[Calibration], directory: Path | str) -> list[Path]:
+    files = {(each.unit, each.device, each.name): encode(each) for each in calibrations}
+    return write_texts(files, directory)
+
+
+def write_texts(files: Mapping[tuple[str, str, str], str], directory: Path | str) -> list[Path]:
     """Write `directory/<unit>/<device>/<name>.yaml` for all of them, or for none. Nothing is replaced."""
     root = Path(directory)
-    texts = [(_target(root, calibration), encode(calibration)) for calibration in calibrations]
+    texts = [(_target(root, *key), text) for key, text in files.items()]
     written: list[Path] = []
     try:
         for path, text in texts:
@@ -35,9 +40,9 @@ def write_out(calibrations: Iterable[Calibration], directory: Path | str) -> lis
     return written
 
 
-def _target(root: Path, calibration: Calibration) -> Path:
-    folder = root / require_name(calibration.unit, "unit") / require_name(calibration.device, "device")
-    return folder / f"{require_name(calibration.name, 'calibration')}.yaml"
+def _target(root: Path, unit: str, device: str, name: str) -> Path:
+    folder = root / require_name(unit, "unit") / require_name(device, "device")
+    return folder / f"{require_name(name, 'calibration')}.yaml"
 
 
 def _write_new(root: Path, path: Path, text: str) -> None:

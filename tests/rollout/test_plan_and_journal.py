@@ -10,6 +10,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from pioreactor_calibration_shrinkage.calibrations import yaml_format
 from pioreactor_calibration_shrinkage.calibrations.curves import Poly
 from pioreactor_calibration_shrinkage.calibrations.names import is_valid_name
 from pioreactor_calibration_shrinkage.calibrations.record import Calibration, Inventory
@@ -69,7 +70,7 @@ class FullDisk:
 def test_a_plan_survives_json():
     plan = make_plan([draft()], EMPTY)
     restored = msgspec.json.decode(msgspec.json.encode(plan), type=Plan)
-    calibration = restored.changes[0].calibration
+    calibration = yaml_format.decode(restored.changes[0].text.encode(), unit=None, device=None)
     assert restored == plan
     assert (calibration.name, calibration.created_at) == (f"shrunk-{plan.run}-own", plan.created_at)
     assert (calibration.curve, calibration.settings) == (draft().curve, draft().settings)
