@@ -70,7 +70,9 @@ class FullDisk:
 def test_a_plan_survives_json():
     plan = make_plan([draft()], EMPTY)
     restored = msgspec.json.decode(msgspec.json.encode(plan), type=Plan)
-    calibration = yaml_format.decode(restored.changes[0].text.encode(), unit=None, device=None)
+    calibration = yaml_format.decode(
+        restored.changes[0].text.encode(), unit=None, device=restored.changes[0].device
+    )
     assert restored == plan
     assert (calibration.name, calibration.created_at) == (f"shrunk-{plan.run}-own", plan.created_at)
     assert (calibration.curve, calibration.settings) == (draft().curve, draft().settings)
