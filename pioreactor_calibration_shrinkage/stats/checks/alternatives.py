@@ -107,7 +107,7 @@ def _worth_trying(fit: PoolFit, units: Indices) -> Indices:
 def _pull(table: Table, solution: Solution) -> Array:
     """Cook's distance of each row."""
     rows, shared = solution.factor(table), solution.shared.at(table.x)
-    response = response_to_shared(shared.columns, solution.shared.ends().columns, solution.state.effects)
+    response = response_to_shared(shared.columns, solution.shared.ends.columns, solution.state.effects)
     columns = response @ solution.root_covariance * rows.root_weight[..., None]
     discounted = rows.discount(columns).swapaxes(1, 2)
     without = (1 + LEAST_NEWS) * np.eye(columns.shape[2]) - discounted @ columns

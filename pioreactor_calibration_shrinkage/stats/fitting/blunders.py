@@ -142,7 +142,7 @@ def _log_odds(table: Table, trials: list[Blunder], solution: Solution) -> Array:
 
 def _stray_log_density(table: Table, solution: Solution) -> Array:
     """A stray reading is Cauchy about the curve, and half as wide as the signal is above the blank."""
-    blank = solution.shared.ends().value[0]
+    blank = solution.shared.ends.value[0]
     rise = (solution.shared.at(table.x).value - blank) * solution.state.gain[:, None]
     width = 0.5 * np.abs(rise) + 0.05
     density: Array = -np.log(np.pi * width * (1 + ((table.y - blank - rise) / width) ** 2))

@@ -21,6 +21,7 @@ FAR_OUT_MEDIANS = 9.0  # ...this many times the median distance from it: six sta
 ERRATIC_SD = 2.5  # times the cluster's noise, if that is also...
 ERRATIC_SHARE = 0.08  # ...this share of the unit's own response
 DISOWNED = 3.0  # times the cluster's noise variance: the fit would sooner blame the readings than follow
+CLIPPED_SD = 5.0  # times the noise: the rise that must be missing
 CLIPPED_SHARE = 0.01  # of the rise that the other units show between the last two standards
 
 
@@ -100,7 +101,9 @@ def _clipped(group: Group, offered: Table) -> Mask:
     for length, share in ((2, CLIPPED_SHARE), (3, 10 * CLIPPED_SHARE)):
         tail = inside.without(from_end > length)
         rise = tail.spread(expected)
-        clipped |= (inside.sizes > length) & (rise > 4 * noise) & (tail.spread(tail.y) < share * rise)
+        clipped |= (
+            (inside.sizes > length) & (rise > CLIPPED_SD * noise) & (tail.spread(tail.y) < share * rise)
+        )
     return clipped
 
 

@@ -5,6 +5,8 @@ In code, p is `SharedCurve`. A_i - 1, B_i and g_i are sums of a unit's `effects`
 standard and the cluster's rise are both about 1.
 """
 
+from functools import cached_property
+
 import numpy as np
 from msgspec import Struct
 
@@ -70,7 +72,7 @@ class Profile(Struct, frozen=True):
     coupling: Array
 
 
-class SharedCurve(Struct, frozen=True):
+class SharedCurve(Struct, frozen=True, dict=True):
     basis: Basis
     coefficients: Array  # the polynomial's, then one per standard
     leverage: Array  # how far an error of 100% in each standard would move the signal
@@ -84,6 +86,7 @@ class SharedCurve(Struct, frozen=True):
         slope = design.slopes @ self.coefficients[: self.basis.prior_sd.size]
         return Profile(design, columns @ self.coefficients, slope, columns, self.coupling)
 
+    @cached_property
     def ends(self) -> Profile:
         return self.at(np.array([self.basis.low, self.basis.high]))
 

@@ -12,7 +12,7 @@ from .sweep import Sweep
 
 PRIOR_SD = 2.2  # of a log variance: each standard deviation may well be 3 times its prior median, or a third
 LONGEST_STEP = 2.5  # in a log variance
-SETTLED = 1e-3  # the gain in log likelihood that is left to be had
+SETTLED = 1e-4  # the gain in log likelihood that is left to be had, per reading
 LEAST_LOG_VARIANCE = 2 * np.log(3e-5)  # exact data would drive the noise to zero
 # Terms that move x are first-order, and made from the curve's slope. Any larger, and the two run away.
 MOST_LOG_VARIANCE = 2 * np.log(np.where(np.isin(SOURCES, ["stretch", "shift", "smooth", "wavy"]), 0.25, 3.0))
@@ -58,7 +58,7 @@ class Search(Struct, frozen=True):
         return cls(variances, estimated, np.ones(size), np.zeros(size), settled=size == 0)
 
     def step(self, shown: Array, expected: Array, information: Array) -> "Search":
-        free = self.estimated
+        free, readings = self.estimated, expected.sum()
         shown, expected = np.maximum(shown[free], 1e-12), np.maximum(expected[free], 1e-12)
         now = np.log(self.variances[free])
         slope = (shown - expected) / 2 - (now - PRIOR_LOG_VARIANCE[free]) / PRIOR_SD**2
@@ -76,4 +76,4 @@ class Search(Struct, frozen=True):
         step = stride * np.clip(newton, -LONGEST_STEP, LONGEST_STEP)
         variances = self.variances.copy()
         variances[free] = np.exp(np.clip(now + step, lowest, highest))
-        return Search(variances, free, stride, step, settled=bool(slope @ newton < 2 * SETTLED))
+        return Search(variances, free, stride, step, settled=bool(slope @ newton < 2 * SETTLED * readings))

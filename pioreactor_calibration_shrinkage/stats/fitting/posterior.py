@@ -40,7 +40,7 @@ class Posterior(Struct, frozen=True):
     def at(self, x: Array) -> Belief:
         """`x` is one list for all rows, or a list per row."""
         solution, state = self.solution, self.solution.state
-        shared, ends = solution.shared.at(x), solution.shared.ends()
+        shared, ends = solution.shared.at(x), solution.shared.ends
         terms = unit_terms(shared, ends, state.gain, self.effects.shape[1])
         response = response_to_shared(shared.columns, ends.columns, state.effects)
         through_shared = (response - terms @ self.effects_response) @ solution.root_covariance
@@ -55,7 +55,7 @@ class Posterior(Struct, frozen=True):
 def posterior_of(table: Table, solution: Solution) -> Posterior:
     """For the rows that `solution.state` describes."""
     rows = solution.factor(table)
-    shared, ends = solution.shared.at(table.x), solution.shared.ends()
+    shared, ends = solution.shared.at(table.x), solution.shared.ends
     response = response_to_shared(shared.columns, ends.columns, solution.state.effects)
     both = np.concatenate([response, (table.y - shared.value)[..., None]], axis=2)
     taken = rows.standard_effects(both * rows.root_weight[..., None]) * rows.term_sd[..., None]
@@ -82,7 +82,7 @@ def as_newcomers(table: Table, solution: Solution) -> Solution:
 def log_likelihood(table: Table, solution: Solution) -> Array:
     """Of each row's readings, allowing for what is not known of the shared curve."""
     rows = solution.factor(table)
-    shared, ends = solution.shared.at(table.x), solution.shared.ends()
+    shared, ends = solution.shared.at(table.x), solution.shared.ends
     response = response_to_shared(shared.columns, ends.columns, solution.state.effects)
     weight = rows.root_weight[..., None]
     columns = np.concatenate([rows.terms, response @ solution.root_covariance * weight], axis=2)

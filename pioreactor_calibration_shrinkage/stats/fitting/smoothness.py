@@ -90,7 +90,7 @@ def _log_evidence(gram: Array, moment: Array, prior_sds: Array) -> Array:
 
 def _products(table: Table, solution: Solution, bases: list[Basis]) -> Array:
     rows, curve = solution.factor(table), solution.shared
-    shared, ends = curve.at(table.x), curve.ends()
+    shared, ends = curve.at(table.x), curve.ends
     values = np.hstack([basis.polynomials(np.append(table.x, ends.design.x)) for basis in bases])
     columns, end_columns = (
         np.concatenate([polynomials, profile.design.bumps * curve.leverage], axis=-1)

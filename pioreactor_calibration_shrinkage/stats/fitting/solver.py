@@ -32,7 +32,7 @@ from .sweep import solve_shared
 
 MOST_SWEEPS = 200
 FULL_SWEEPS = 16  # by then an ordinary fit has converged
-TOLERANCE = 1e-6  # on the change in any fitted signal, as a share of the cluster's rise
+TOLERANCE = 1e-5  # on the change in any fitted signal, as a share of the cluster's rise
 # Stands in for no penalty at all: any wider, and a common factor of A and p is lost in rounding.
 WIDEST_SCALE_VARIANCE = 1.0
 LARGEST_LAMBDA = 1e9  # as good as infinite
@@ -55,7 +55,7 @@ class Solution(Struct, frozen=True, kw_only=True):
         return (noise_terms(self.shared.at(x.ravel()), np.ones(1)) @ self.variances[NOISE]).reshape(x.shape)
 
     def factor(self, table: Table) -> Rows:
-        return factor_rows(table, self.shared.at(table.x), self.shared.ends(), self.variances, self.state)
+        return factor_rows(table, self.shared.at(table.x), self.shared.ends, self.variances, self.state)
 
 
 def first_guess(table: Table, basis: Basis, sources: Mask) -> Solution:
@@ -86,7 +86,7 @@ def solve(
     basis = basis or start.shared.basis
     points, at_ends = basis.at(table.x), basis.at(np.array([basis.low, basis.high]))
     at_standards = basis.at(basis.standards)
-    shared, ends = start.shared.at(table.x), start.shared.ends()
+    shared, ends = start.shared.at(table.x), start.shared.ends
     standards_slope = start.shared.at(basis.standards).slope
     estimated = (start.variances > 0) & (not held)
     estimated[FLOOR] &= not start.floor_is_known
