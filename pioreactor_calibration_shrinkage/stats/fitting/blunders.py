@@ -22,6 +22,7 @@ Slip = Literal["decimal", "swap", "stray"]
 
 DOUBT = 2.8  # standard deviations from what the other readings predict
 FEWEST_TO_DOUBT = 3  # with fewer readings in a calibration, nothing tells which one is wrong
+CELLS_AT_ONCE = 2000  # bounds the memory: longer rows also bring more hypotheses
 MOST_ROUNDS = 6
 PRIOR_ODDS: dict[Slip, float] = {"decimal": 0.004, "swap": 0.008, "stray": 0.015}
 LENIENCE = 1.5  # times every variance, when a doubted reading is tried
@@ -136,8 +137,9 @@ def _log_odds(table: Table, trials: list[Blunder], solution: Solution) -> Array:
             altered.y[index, columns] = altered.y[index, columns[::-1]]
     suspects, which = np.unique(rows, return_inverse=True)
     standing = log_likelihood(table.rows(suspects), solution.for_rows(suspects))[which]
-    result: Array = odds + log_likelihood(altered, solution.for_rows(rows)) - standing
-    return result
+    parts = np.array_split(np.arange(rows.size), 1 + altered.x.size // CELLS_AT_ONCE)
+    tried = [log_likelihood(altered.rows(part), solution.for_rows(rows[part])) for part in parts]
+    return odds + np.concatenate(tried) - standing
 
 
 def _stray_log_density(table: Table, solution: Solution) -> Array:
