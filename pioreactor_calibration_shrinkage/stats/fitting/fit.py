@@ -7,7 +7,7 @@ from ..arrays import Indices, Mask
 from ..problem import Fault, Readings, Settings, Unfittable
 from ..table import Table, tabulate
 from .cohort import fit_cohort
-from .group import Group, UnitFit, group_of, own_scales
+from .group import Group, UnitFit, group_of
 from .health import faults_after_fit, faults_before_fit
 from .posterior import as_newcomers, log_likelihood
 from .subgroups import two_kinds
@@ -106,7 +106,7 @@ def _sound_group(pool: _Pool) -> tuple[Group, dict[int, Fault]]:
         if np.unique(unit[rows]).size < 2:
             raise Unfittable("fewer than two units have a sound calibration. Calibrate another unit", faults)
         group = pool.group(rows)
-        found = faults_after_fit(group, pool.raw.rows(rows), own_scales(group.cohort, group.gauge).value)
+        found = faults_after_fit(group, pool.raw.rows(rows))
         if not found or weeding == MOST_WEEDINGS:
             break
     return group, faults

@@ -43,7 +43,8 @@ class Group(Struct, frozen=True, kw_only=True):
     last: Indices  # each unit's last row
     grid: Grid
     gauge: Gauge
-    series: Series  # every row's own scale; `series.unit` indexes `units`
+    own: Scales  # every row's, from its readings alone
+    series: Series  # the same in log terms; `series.unit` indexes `units`
     standing: Scales  # each unit's scale from all its own calibrations, before it is shrunk
     shrinkage: Shrinkage
     scale_error: float  # what the operator's error does to a calibration's log scale
@@ -152,6 +153,7 @@ def group_of(
         last=np.cumsum(np.bincount(position)) - 1,
         grid=grid,
         gauge=gauge,
+        own=own,
         series=series,
         standing=standing,
         shrinkage=shrinkage_for(standing, lambda_a),

@@ -3,7 +3,7 @@
 import numpy as np
 from msgspec.structs import replace
 
-from ..arrays import Array, Mask
+from ..arrays import Mask
 from ..problem import Fault, Form
 from ..table import Table
 from .frame import direction
@@ -46,18 +46,18 @@ def faults_before_fit(table: Table, form: Form) -> dict[int, Fault]:
     return _by_row(found)
 
 
-def faults_after_fit(group: Group, raw: Table, scale: Array) -> dict[int, Fault]:
-    """`raw` has the cohort's rows before any cell was dropped, and `scale` their own scales."""
-    cohort = group.cohort
+def faults_after_fit(group: Group, raw: Table) -> dict[int, Fault]:
+    """`raw` has the cohort's rows before any cell was dropped."""
+    cohort, scale = group.cohort, group.own.value
     offered = cohort.frame.scaled(raw)
     relative = scale / max(float(np.quantile(scale, 0.5, method="higher")), 1e-12)
-    measured = group.series.variance * np.exp(2 * group.series.value) < WEAK**2
+    measured = group.own.variance < WEAK**2
     distance = np.abs(np.log(np.maximum(relative, STUCK)))
     far_out = measured & (distance > max(np.log(FAR_OUT_RATIO), FAR_OUT_MEDIANS * float(np.median(distance))))
     found: dict[Fault, Mask] = {
         "reversed": measured & (relative < -WEAK),
         "stuck": measured & (np.abs(relative) < STUCK),
-        "erratic": _erratic(group, offered, scale),
+        "erratic": _erratic(group, offered),
         "weak": (far_out & (relative < WEAK)) | (measured & (relative < ALWAYS_WEAK)),
         "unconfirmed": (far_out | (cohort.solution.state.noisiness > DISOWNED)) & (cohort.table.sizes <= 2),
     }
@@ -73,8 +73,8 @@ def _runs_backwards(table: Table, telling: Table) -> Mask:
     return (table.sizes > 2) & (up < WEAK * down)
 
 
-def _erratic(group: Group, offered: Table, scale: Array) -> Mask:
-    cohort = group.cohort
+def _erratic(group: Group, offered: Table) -> Mask:
+    cohort, scale = group.cohort, group.own.value
     table = cohort.table
     variances = cohort.solution.variances.copy()
     variances[SCALE] = WIDEST_SCALE_VARIANCE  # what the user's λ_A holds back is no fault of the unit
