@@ -64,21 +64,17 @@ class Group(Struct, frozen=True, kw_only=True):
         """The average unit's signal on the grid, in the user's units."""
         return (self.gauge.shared + (self.shrinkage.centre - 1) * self.gauge.rise) * self.cohort.frame.y_unit
 
-    def members(self, lambda_a: float | None = None) -> list[UnitFit]:
-        """The units' curves. Another `lambda_a` moves the scales only, and so needs no refit."""
-        shrinkage = self.shrinkage if lambda_a is None else replace(self.shrinkage, lambda_a=lambda_a)
+    def members(self) -> list[UnitFit]:
         table, solution = self.cohort.table.rows(self.last), self.cohort.solution.for_rows(self.last)
-        return self._finish(table, solution, shrinkage, self.standing)
+        return self._finish(table, solution, self.standing)
 
     def newcomers(self, raw: Table) -> list[UnitFit]:
         """Curves for calibrations that took no part in the fit. A row may be empty."""
         table = self.cohort.frame.scaled(raw)
-        return self._finish(table, as_newcomers(table, self.cohort.solution), self.shrinkage, None)
+        return self._finish(table, as_newcomers(table, self.cohort.solution), None)
 
-    def _finish(
-        self, table: Table, solution: Solution, shrinkage: Shrinkage, standing: Scales | None
-    ) -> list[UnitFit]:
-        fits = []
+    def _finish(self, table: Table, solution: Solution, standing: Scales | None) -> list[UnitFit]:
+        fits, shrinkage = [], self.shrinkage
         for rows in _batches(table):
             part = table.rows(rows)
             belief = posterior_of(part, solution.for_rows(rows)).at(self.grid.x)
