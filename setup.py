@@ -60,7 +60,9 @@ setup(
     license="MIT",
     python_requires=">=3.11",
     packages=find_packages(include=[PACKAGE, f"{PACKAGE}.*"]),
-    package_data={PACKAGE: ["post_install.sh", "py.typed", "views/templates/*", "views/templates/vendor/*"]},
+    package_data={
+        PACKAGE: ["post_install.sh", "py.typed", "display/templates/*", "display/templates/vendor/*"]
+    },
     install_requires=[f"{requirement}; {NOT_ON_A_RASPBERRY_PI}" for requirement in REQUIREMENTS],
     extras_require={
         "host": ["pioreactor>=26.1.30"],

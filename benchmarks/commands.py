@@ -17,7 +17,7 @@ from msgspec.structs import replace
 from whole_command import calibrate, rig, seconds
 
 from pioreactor_calibration_shrinkage.calibrations.curves import Poly
-from pioreactor_calibration_shrinkage.stores.output import write_out
+from pioreactor_calibration_shrinkage.saving.output import write_out
 
 REPEATS = 3  # of each timing from files, of which the shortest counts
 # A child's peak starts at its parent's size, so a small process starts the command and reports on it.

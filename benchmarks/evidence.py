@@ -21,6 +21,7 @@ from pioreactor_calibration_shrinkage.analysis.drift import analyse_drift
 from pioreactor_calibration_shrinkage.analysis.histories import select_histories
 from pioreactor_calibration_shrinkage.analysis.results import Options
 from pioreactor_calibration_shrinkage.calibrations.curves import Poly
+from pioreactor_calibration_shrinkage.saving.output import write_out
 from pioreactor_calibration_shrinkage.stats.checks.fitted_units import believed
 from pioreactor_calibration_shrinkage.stats.checks.levels import lag_correlations
 from pioreactor_calibration_shrinkage.stats.checks.reactor_out import errors_of, folds_of, predict_folds
@@ -30,7 +31,6 @@ from pioreactor_calibration_shrinkage.stats.checks.vials import advise_newcomer
 from pioreactor_calibration_shrinkage.stats.fitting.fit import fit_pool
 from pioreactor_calibration_shrinkage.stats.problem import Settings
 from pioreactor_calibration_shrinkage.stats.table import tabulate
-from pioreactor_calibration_shrinkage.stores.output import write_out
 
 VIALS = (1, 2, 3)
 FULL_UNITS = 3

@@ -3,8 +3,8 @@
 from pioreactor_calibration_shrinkage.analysis.analyse import analyse
 from pioreactor_calibration_shrinkage.analysis.results import Options
 from pioreactor_calibration_shrinkage.calibrations.choosing import select
+from pioreactor_calibration_shrinkage.display.evidence import subject_of
 from pioreactor_calibration_shrinkage.stats.problem import Settings
-from pioreactor_calibration_shrinkage.views.evidence import subject_of
 
 
 def analysis_of(cluster, **settings):

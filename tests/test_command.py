@@ -11,8 +11,8 @@ import pytest
 from click.testing import CliRunner
 
 from pioreactor_calibration_shrinkage.cli.main import shrinkage
-from pioreactor_calibration_shrinkage.stores.output import write_out
-from pioreactor_calibration_shrinkage.stores.simulated import SimulatedStore
+from pioreactor_calibration_shrinkage.saving.output import write_out
+from pioreactor_calibration_shrinkage.sources.simulated import SimulatedStore
 
 PROGRAM = ["-c", "from pioreactor_calibration_shrinkage.cli.main import shrinkage; shrinkage()"]
 

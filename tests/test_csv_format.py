@@ -8,11 +8,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
-from pioreactor_calibration_shrinkage.calibrations.csv_format import decode_csv
 from pioreactor_calibration_shrinkage.calibrations.curves import Poly
 from pioreactor_calibration_shrinkage.calibrations.settings import check_given
 from pioreactor_calibration_shrinkage.calibrations.yaml_format import encode
 from pioreactor_calibration_shrinkage.errors import ShrinkageError
+from pioreactor_calibration_shrinkage.tables.calibrations import decode_csv
 
 quick = settings(derandomize=True, max_examples=100, deadline=None, database=None)
 CLEAN = "unit,x,y\na,0,0.02\na,1.5,1.234\nb,0,0.03\nb,1.5,1.5\n"

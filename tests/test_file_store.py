@@ -5,9 +5,9 @@ from builders import od, pump
 
 from pioreactor_calibration_shrinkage.calibrations.yaml_format import encode
 from pioreactor_calibration_shrinkage.errors import ShrinkageError
-from pioreactor_calibration_shrinkage.stores import archives
-from pioreactor_calibration_shrinkage.stores.files import FileStore
-from pioreactor_calibration_shrinkage.stores.output import taken_in, write_out
+from pioreactor_calibration_shrinkage.saving.output import taken_in, write_out
+from pioreactor_calibration_shrinkage.sources import archives
+from pioreactor_calibration_shrinkage.sources.files import FileStore
 
 CLUSTER = (pump("a"), od("a"), od("b"))
 

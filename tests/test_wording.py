@@ -8,10 +8,10 @@ import pytest
 from click.testing import CliRunner
 
 from pioreactor_calibration_shrinkage.cli.main import shrinkage
+from pioreactor_calibration_shrinkage.display.drift import _beta_sentences
+from pioreactor_calibration_shrinkage.display.quantities import Axes, Axis
+from pioreactor_calibration_shrinkage.display.suspects import _off_standard
 from pioreactor_calibration_shrinkage.stats.changes.drift import Sweep
-from pioreactor_calibration_shrinkage.views.drift import _beta_sentences
-from pioreactor_calibration_shrinkage.views.quantities import Axes, Axis
-from pioreactor_calibration_shrinkage.views.suspects import _off_standard
 
 STANDARDS = (0, 0.1, 0.2, 0.4, 0.8, 1.2, 1.6)
 

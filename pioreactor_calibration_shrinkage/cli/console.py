@@ -12,12 +12,12 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
+from ..display.wrapping import WIDTH, wrap
 from ..errors import ShrinkageError
-from ..views.wrapping import WIDTH, wrap
 
 if TYPE_CHECKING:
-    from ..rollout.outcomes import Outcome
-    from ..views.blocks import Section
+    from ..display.blocks import Section
+    from ..saving.outcomes import Outcome
 
 Answer = TypeVar("Answer")
 
@@ -74,8 +74,8 @@ def print_json(document: object) -> None:
 
 def show(sections: Sequence["Section"], *, as_json: bool, **extra: Any) -> None:
     """Print a command's findings. `extra` goes beside `devices` in the JSON."""
-    from ..views.document import document
-    from ..views.terminal import render
+    from ..display.document import document
+    from ..display.terminal import render
 
     if as_json:
         print_json(document(sections, **extra))

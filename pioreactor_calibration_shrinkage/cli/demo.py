@@ -19,8 +19,8 @@ from .saving import Saving, dry_run_option, label_option, out_option, yes_option
 @click.pass_context
 def demo(context: click.Context, /, inputs: Inputs, **given: Any) -> None:
     """Run the wizard on a simulated cluster. It needs no Pioreactor, and writes nothing without --out."""
-    from ..stores.simulated import UNITS, SimulatedStore
-    from ..views.truth import describe_errors, true_errors
+    from ..display.truth import describe_errors, true_errors
+    from ..sources.simulated import UNITS, SimulatedStore
     from .run import Ending, report, settle, start, wants_activation, write_files
 
     source, saving = SimulatedStore(), Saving(**given)

@@ -14,7 +14,7 @@ from .values import refuse_if
 if TYPE_CHECKING:
     from ..analysis.drift import DriftAnalysis
     from ..analysis.results import Analysis
-    from ..views.blocks import Section
+    from ..display.blocks import Section
 
 
 @click.command()
@@ -29,7 +29,7 @@ def validate(inputs: Inputs, folds: int | None) -> None:
     """How wrong will these curves be, and on a new reactor?"""
     analysis, inventory = _fit(inputs)
 
-    from ..views.validation import validation_sections
+    from ..display.validation import validation_sections
 
     _show(validation_sections(analysis, folds), analysis, inventory, inputs)
 
@@ -40,7 +40,7 @@ def sensitivity(inputs: Inputs) -> None:
     """Does the answer depend on a setting?"""
     analysis, inventory = _fit(inputs)
 
-    from ..views.sensitivity import sensitivity_sections
+    from ..display.sensitivity import sensitivity_sections
 
     _show(sensitivity_sections(analysis), analysis, inventory, inputs)
 
@@ -51,7 +51,7 @@ def vials(inputs: Inputs) -> None:
     """Which standards should I measure next?"""
     analysis, inventory = _fit(inputs)
 
-    from ..views.vials import vials_sections
+    from ..display.vials import vials_sections
 
     _show(vials_sections(analysis), analysis, inventory, inputs)
 
@@ -82,7 +82,7 @@ def drift(inputs: Inputs, beta: float | None) -> None:
     if inputs.use:
         selection_for(inputs, source, inventory, devices)  # it refuses a name that is not there
 
-    from ..views.drift import drift_sections
+    from ..display.drift import drift_sections
 
     analysis = drift_for(inputs, inventory, devices, beta)
     _show(drift_sections(analysis), analysis, inventory, inputs)
@@ -102,8 +102,8 @@ def _fit(inputs: Inputs) -> tuple["Analysis", Inventory]:
 def _show(
     sections: Sequence["Section"], analysis: "Analysis | DriftAnalysis", inventory: Inventory, inputs: Inputs
 ) -> None:
-    from ..views.left_alone import left_alone_warnings
-    from ..views.terminal import render_blocks
+    from ..display.left_alone import left_alone_warnings
+    from ..display.terminal import render_blocks
     from .loading import require_pools
 
     left_alone = analysis.left_alone

@@ -9,12 +9,12 @@ from msgspec.structs import replace
 
 from ..calibrations.pools import Selection
 from ..calibrations.record import Inventory
-from ..rollout.plan import Plan, make_plan
-from ..stores.interface import Source
-from ..stores.output import taken_in
-from ..views.blocks import Section, Text
-from ..views.left_alone import left_alone_warnings
-from ..views.quantities import listed
+from ..display.blocks import Section, Text
+from ..display.left_alone import left_alone_warnings
+from ..display.quantities import listed
+from ..saving.output import taken_in
+from ..saving.plan import Plan, make_plan
+from ..sources.interface import Source
 from .inputs import Inputs
 from .loading import options_for, require_pools, selection_for
 
@@ -49,7 +49,7 @@ class Job(Struct, frozen=True, kw_only=True):
 
     def propose(self) -> Proposal:
         from ..analysis.analyse import analyse
-        from ..views.preview import preview
+        from ..display.preview import preview
 
         selection = self.select()
         analysis = analyse(selection, options_for(self.inputs))
@@ -61,7 +61,7 @@ class Job(Struct, frozen=True, kw_only=True):
 
     def show(self, proposal: Proposal) -> None:
         """On stderr where stdout is kept for the JSON."""
-        from ..views.terminal import render, render_blocks
+        from ..display.terminal import render, render_blocks
 
         warnings = left_alone_warnings(proposal.analysis.left_alone)
         if silent := list(self.inventory.unreachable):  # why was said at the start, which has scrolled away

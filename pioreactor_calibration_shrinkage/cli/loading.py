@@ -13,8 +13,8 @@ from ..calibrations.pools import LeftAlone, Selection
 from ..calibrations.record import Inventory
 from ..errors import ShrinkageError
 from ..libraries import require_libraries
-from ..stores.interface import Source
-from ..stores.threads import in_background
+from ..sources.interface import Source
+from ..sources.threads import in_background
 from . import console
 from .inputs import Inputs
 
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from ..analysis.drift import DriftAnalysis
     from ..analysis.results import Options
 
-_HEAVY_MODULES = ("..analysis.analyse", "..views.preview", "..views.terminal")
+_HEAVY_MODULES = ("..analysis.analyse", "..display.preview", "..display.terminal")
 
 
 class Loaded(Struct, frozen=True, kw_only=True):
@@ -48,10 +48,10 @@ def load(inputs: Inputs) -> Loaded:
 
 def open_source(inputs: Inputs) -> Source:
     if inputs.paths:
-        from ..stores.files import FileStore
+        from ..sources.files import FileStore
 
         return FileStore(inputs.paths, device=inputs.device, settings=dict(inputs.settings))
-    from ..stores.cluster import ClusterStore
+    from ..sources.cluster import ClusterStore
 
     return ClusterStore()
 
@@ -127,7 +127,7 @@ def drift_for(
 
 def require_pools(pools: Sequence[object], left_alone: Sequence[LeftAlone]) -> None:
     """Takes a Selection's or an Analysis's. Raises, with each unit's reason, if there is no pool."""
-    from ..views.left_alone import describe_left_alone
+    from ..display.left_alone import describe_left_alone
 
     if not pools:
         raise ShrinkageError("\n".join(["There is nothing to pool.", *describe_left_alone(left_alone)]))

@@ -7,8 +7,8 @@ from msgspec.structs import replace
 from ..calibrations.devices import OD_DEVICES
 from ..calibrations.holdings import Holdings
 from ..calibrations.record import Calibration
-from ..views.blocks import Table
-from ..views.quantities import counted
+from ..display.blocks import Table
+from ..display.quantities import counted
 from . import console
 from .job import Job
 from .questions import display, menu, numbers

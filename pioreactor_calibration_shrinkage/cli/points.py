@@ -5,11 +5,11 @@ from collections import defaultdict
 from ..analysis.readings import Point
 from ..analysis.recorded import Pair
 from ..analysis.results import PoolResult, UnitResult
-from ..views.blocks import Table
-from ..views.comparison import compare
-from ..views.preview_chart import curves_chart
-from ..views.quantities import Axes, axes_of, counted, number, pool_title
-from ..views.suspects import TYPED_DIGITS
+from ..display.blocks import Table
+from ..display.comparison import compare
+from ..display.preview_chart import curves_chart
+from ..display.quantities import Axes, axes_of, counted, number, pool_title
+from ..display.suspects import TYPED_DIGITS
 from . import console
 from .job import Job, Proposal
 from .questions import display, menu, numbers

@@ -5,13 +5,13 @@ from collections.abc import Sequence
 import click
 
 from ..calibrations.names import printable, quoted
+from ..display.blocks import Block
 from ..errors import ShrinkageError
-from ..views.blocks import Block
 from . import console
 
 
 def display(*blocks: Block) -> None:
-    from ..views.terminal import render_blocks
+    from ..display.terminal import render_blocks
 
     click.echo(f"\n{render_blocks(blocks)}\n", err=True)
 

@@ -46,7 +46,7 @@ def _check(path: Path) -> None:
 
 
 def _is_replaceable(path: Path) -> bool:
-    from ..views.html import SIGNATURE
+    from ..display.html import SIGNATURE
 
     with path.open("rb") as file:
         return file.read(len(SIGNATURE)) in (SIGNATURE, b"")  # an empty file holds nothing to lose

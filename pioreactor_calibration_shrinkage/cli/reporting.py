@@ -10,13 +10,13 @@ from ..analysis.drift import DriftAnalysis
 from ..analysis.readings import Point
 from ..analysis.results import Analysis
 from ..calibrations.record import Inventory
-from ..stores.simulated import SimulatedStore
-from ..views.blocks import Section
-from ..views.html import render_page
-from ..views.html_page import Page
-from ..views.left_alone import remarks
-from ..views.quantities import counted, listed
-from ..views.report import drift_report, full_report, sections_report, validation_report, with_commands
+from ..display.blocks import Section
+from ..display.html import render_page
+from ..display.html_page import Page
+from ..display.left_alone import remarks
+from ..display.quantities import counted, listed
+from ..display.report import drift_report, full_report, sections_report, validation_report, with_commands
+from ..sources.simulated import SimulatedStore
 from . import console
 from .inputs import Inputs
 from .job import Job, Proposal

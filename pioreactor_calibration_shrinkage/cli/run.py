@@ -8,17 +8,17 @@ from typing import Any
 from msgspec import Struct
 
 from ..calibrations.names import printable
+from ..display.document import document
+from ..display.outcomes import describe_activation, describe_saving, outcomes_by_device
+from ..display.quantities import counted
 from ..errors import ShrinkageError
-from ..rollout.apply import apply
-from ..rollout.journal import Journal
-from ..rollout.outcomes import Outcome
-from ..rollout.plan import Plan
-from ..stores.cluster import ClusterStore
-from ..stores.interface import Source
-from ..stores.output import write_texts
-from ..views.document import document
-from ..views.outcomes import describe_activation, describe_saving, outcomes_by_device
-from ..views.quantities import counted
+from ..saving.apply import apply
+from ..saving.journal import Journal
+from ..saving.outcomes import Outcome
+from ..saving.output import write_texts
+from ..saving.plan import Plan
+from ..sources.cluster import ClusterStore
+from ..sources.interface import Source
 from . import console
 from .inputs import Inputs
 from .job import Job, Proposal

@@ -22,7 +22,7 @@ class Saving(Struct, frozen=True, kw_only=True):
 
 
 def _label(text: str) -> str:
-    from ..rollout.plan import check_label
+    from ..saving.plan import check_label
 
     return check_label(text)
 

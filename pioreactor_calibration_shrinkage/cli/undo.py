@@ -19,10 +19,10 @@ def undo(context: click.Context, name: str | None, yes: bool, dry_run: bool, as_
     Removes the calibrations that it saved, and activates again what was active before. Whatever you have
     edited or activated since stays as it is.
     """
-    from ..rollout import undo as rollout
-    from ..rollout.journal import Journal
-    from ..stores.cluster import ClusterStore
-    from ..views.outcomes import describe_undo, undo_document
+    from ..display.outcomes import describe_undo, undo_document
+    from ..saving import undo as rollout
+    from ..saving.journal import Journal
+    from ..sources.cluster import ClusterStore
 
     journal, store = Journal.on_leader(), ClusterStore()
     run = rollout.choose_run(name, store, journal)
@@ -43,9 +43,9 @@ def undo(context: click.Context, name: str | None, yes: bool, dry_run: bool, as_
 @json_option
 def history(as_json: bool) -> None:
     """List the runs that were sent to the workers, newest first."""
-    from ..rollout.history import replay
-    from ..rollout.journal import Journal
-    from ..views.outcomes import describe_history, history_document
+    from ..display.outcomes import describe_history, history_document
+    from ..saving.journal import Journal
+    from ..saving.runs import replay
 
     runs = replay(Journal.on_leader().entries())
     if as_json:

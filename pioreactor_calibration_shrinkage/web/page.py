@@ -4,9 +4,9 @@ from http import HTTPStatus
 
 from flask import Response
 
+from ..display.html import render_page
+from ..display.html_page import Page
 from ..errors import ShrinkageError
-from ..views.html import render_page
-from ..views.html_page import Page
 from .address import choices_in_request
 from .child import ask
 from .messages import Choices, Document, MakePage

@@ -6,7 +6,7 @@ from pioreactor.calibrations.session_flow import SessionContext, SessionStep, fi
 from pioreactor.calibrations.structured_session import CalibrationSession, CalibrationStep
 
 from ..calibrations.devices import rules_for
-from ..views.quantities import counted
+from ..display.quantities import counted
 from .address import BrowserOrigin, page_address
 from .messages import Account, Candidates, Choices, MakePreview, MakeSurvey, Preview, Save, Survey
 from .steps import (

@@ -14,13 +14,13 @@ from ..cli.job import Job
 from ..cli.loading import devices_for, fetch
 from ..cli.reproduce import percent_text
 from ..cli.trust import OPERATOR_ERRORS
+from ..display.blocks import sentences
+from ..display.html import render_page
+from ..display.html_page import Link, Page
+from ..display.left_alone import remarks
+from ..display.quantities import counted
 from ..errors import ShrinkageError
-from ..stores.cluster import ClusterStore
-from ..views.blocks import sentences
-from ..views.html import render_page
-from ..views.html_page import Link, Page
-from ..views.left_alone import remarks
-from ..views.quantities import counted
+from ..sources.cluster import ClusterStore
 from .address import query_for
 from .messages import Candidates, Choices, Document, Preview, Survey
 

@@ -7,15 +7,15 @@ from collections.abc import Sequence
 
 import msgspec
 
+from ..display.outcomes import describe_run, describe_saving, describe_undo
 from ..errors import ShrinkageError
-from ..rollout.apply import apply
-from ..rollout.history import replay
-from ..rollout.journal import Journal
-from ..rollout.outcomes import Outcome
-from ..rollout.plan import Plan
-from ..rollout.undo import choose_run, undo
-from ..stores.cluster import ClusterStore
-from ..views.outcomes import describe_run, describe_saving, describe_undo
+from ..saving.apply import apply
+from ..saving.journal import Journal
+from ..saving.outcomes import Outcome
+from ..saving.plan import Plan
+from ..saving.runs import replay
+from ..saving.undo import choose_run, undo
+from ..sources.cluster import ClusterStore
 from . import proposals
 from .messages import Account, ListRuns, MakePage, MakePreview, MakeSurvey, Reply, Save, Task, Undo
 

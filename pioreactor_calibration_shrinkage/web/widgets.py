@@ -7,10 +7,10 @@ import msgspec
 
 from ..analysis.results import Analysis, UnitResult
 from ..calibrations.record import Inventory
-from ..views.blocks import Section, Table
-from ..views.comparison import compare
-from ..views.preview_chart import telling_units
-from ..views.quantities import NO_VALUE, axes_of, counted
+from ..display.blocks import Section, Table
+from ..display.comparison import compare
+from ..display.preview_chart import telling_units
+from ..display.quantities import NO_VALUE, axes_of, counted
 
 HOST_COLOURS = 6  # after these, the host's chart repeats them
 

@@ -17,8 +17,8 @@ from pioreactor_calibration_shrinkage.analysis.histories import select_histories
 from pioreactor_calibration_shrinkage.calibrations.curves import Poly
 from pioreactor_calibration_shrinkage.cli.evidence import COMMANDS
 from pioreactor_calibration_shrinkage.cli.main import shrinkage
-from pioreactor_calibration_shrinkage.stores.output import write_out
-from pioreactor_calibration_shrinkage.views.evidence import NOT_CHECKED, evidence_lines
+from pioreactor_calibration_shrinkage.display.evidence import NOT_CHECKED, evidence_lines
+from pioreactor_calibration_shrinkage.saving.output import write_out
 
 NAMES = [command.name for command in COMMANDS]
 

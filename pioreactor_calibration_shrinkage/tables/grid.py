@@ -7,9 +7,9 @@ from itertools import islice
 
 from msgspec import Struct
 
+from ..calibrations.limits import MAX_BYTES, MAX_CSV_ROWS, check_limit
 from ..errors import ShrinkageError
-from .csv_columns import Layout, is_header, read_layout
-from .limits import MAX_BYTES, MAX_CSV_ROWS, check_limit
+from .columns import Layout, is_header, read_layout
 
 _SEPARATORS = ",;\t|"
 _HEADER_WITHIN = 50  # rows that are not empty

@@ -12,8 +12,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pioreactor_calibration_shrinkage.calibrations.yaml_format import encode
-from pioreactor_calibration_shrinkage.stores import cluster
-from pioreactor_calibration_shrinkage.stores.host import Request
+from pioreactor_calibration_shrinkage.sources import cluster
+from pioreactor_calibration_shrinkage.sources.host import Request
 
 quick = settings(derandomize=True, max_examples=200, deadline=None, database=None)
 

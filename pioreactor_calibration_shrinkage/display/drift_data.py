@@ -6,8 +6,8 @@ from typing import Any
 
 from ..analysis.drift import PoolDrift, UnitHistory
 from ..analysis.readings import SECONDS_PER_DAY
-from ..calibrations.csv_format import UNDATED
 from ..stats.changes.drift import Change
+from ..tables.calibrations import UNDATED
 
 
 def date_of(day: float) -> str | None:

@@ -9,13 +9,13 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import replace
 
+from ..calibrations.devices import PUMP_DEVICES
+from ..calibrations.limits import MAX_POINTS, MAX_UNITS, check_limit
+from ..calibrations.names import NAME_RULE, calibration_name, nearest_name, quoted
+from ..calibrations.settings import SETTING_KEYS, host_value
 from ..errors import ShrinkageError
-from .csv_table import Table
-from .csv_values import is_missing, read_dates, read_numbers
-from .devices import PUMP_DEVICES
-from .limits import MAX_POINTS, MAX_UNITS, check_limit
-from .names import NAME_RULE, calibration_name, nearest_name, quoted
-from .settings import SETTING_KEYS, host_value
+from .grid import Table
+from .values import is_missing, read_dates, read_numbers
 
 _SUMMARY_WORDS = {"total", "totals", "grand total", "subtotal", "sum", "mean", "average"}
 _MOST_LISTED = 5

@@ -7,12 +7,12 @@ from time import monotonic
 from .. import __version__
 from ..calibrations.names import printable
 from ..errors import ShrinkageError
-from ..stores.cluster import read_calibration
-from ..stores.target import Refused, Snapshot, Target, WorkerError
-from .history import MAY_STILL_ARRIVE, replay
+from ..sources.cluster import read_calibration
+from ..sources.target import Refused, Snapshot, Target, WorkerError
 from .journal import Action, Intent, Journal, Started, digest
 from .outcomes import Outcome, Status, carry_out, journalled, log_changes, result_of
 from .plan import Change, Plan
+from .runs import MAY_STILL_ARRIVE, replay
 
 ARRIVAL_WAIT_S = 5.0  # some hosts answer as soon as the write is queued
 ARRIVAL_POLL_S = 0.1

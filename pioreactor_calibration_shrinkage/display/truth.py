@@ -9,8 +9,8 @@ from msgspec import Struct
 from ..analysis.host_curves import evaluate
 from ..analysis.results import Analysis, PoolResult
 from ..calibrations.record import Calibration
+from ..sources.simulated import Truth
 from ..stats.arrays import Array
-from ..stores.simulated import Truth
 from .quantities import axes_of, percent
 
 SCORED_POINTS = 30

@@ -9,11 +9,11 @@ from datetime import UTC, datetime, time, timedelta
 from decimal import Decimal
 from typing import TypeVar
 
+from ..calibrations.names import quoted
+from ..calibrations.record import in_utc
 from ..errors import ShrinkageError
-from .csv_columns import Column
-from .csv_table import Table
-from .names import quoted
-from .record import in_utc
+from .columns import Column
+from .grid import Table
 
 Value = TypeVar("Value", float, datetime)
 

@@ -6,17 +6,17 @@ from datetime import UTC, datetime, timedelta
 from statistics import mean, median_low
 from typing import Any
 
+from ..calibrations.devices import OD_DEVICES, PUMP_DEVICES, rules_for
+from ..calibrations.likeness import is_same_supply, voltage
+from ..calibrations.limits import MAX_FILES, MAX_POINTS, check_limit
+from ..calibrations.names import quoted
+from ..calibrations.record import Calibration
+from ..calibrations.settings import HOST_TYPES, KIND_OF_FAMILY
 from ..errors import ShrinkageError
-from .csv_columns import Layout, od_label
-from .csv_measurements import Measurement, read_measurements
-from .csv_sittings import PAUSE_HOURS, Sitting, is_split_by_date, named_sittings, refuse_fragments, start_of
-from .csv_table import read_table
-from .devices import OD_DEVICES, PUMP_DEVICES, rules_for
-from .likeness import is_same_supply, voltage
-from .limits import MAX_FILES, MAX_POINTS, check_limit
-from .names import quoted
-from .record import Calibration
-from .settings import HOST_TYPES, KIND_OF_FAMILY
+from .columns import Layout, od_label
+from .grid import read_table
+from .measurements import Measurement, read_measurements
+from .sittings import PAUSE_HOURS, Sitting, is_split_by_date, named_sittings, refuse_fragments, start_of
 
 UNDATED = datetime(2000, 1, 1, tzinfo=UTC)  # fixed, so that one file always gives one result
 

@@ -7,7 +7,6 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 from ..calibrations import yaml_format
-from ..calibrations.csv_format import decode_csv
 from ..calibrations.devices import rules_for
 from ..calibrations.holdings import is_shrunk
 from ..calibrations.limits import MAX_BYTES, MAX_UNITS, MAX_YAML_BYTES, check_limit
@@ -15,6 +14,7 @@ from ..calibrations.names import is_valid_name, printable, quoted
 from ..calibrations.record import Calibration, Inventory
 from ..calibrations.settings import HOST_TYPES, KIND_OF_FAMILY, check_given
 from ..errors import ShrinkageError
+from ..tables.calibrations import decode_csv
 from .archives import YAML_SUFFIXES, is_litter, read_zip
 from .folders import list_folder, read_file
 from .interface import Progress

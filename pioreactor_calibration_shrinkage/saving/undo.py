@@ -8,11 +8,11 @@ from typing import Literal
 
 from ..calibrations.names import is_valid_name, printable, quoted
 from ..errors import ShrinkageError
-from ..stores.target import Snapshot, Target, WorkerError
-from ..stores.threads import for_each
-from .history import MAY_STILL_ARRIVE, Run, Written, replay
+from ..sources.target import Snapshot, Target, WorkerError
+from ..sources.threads import for_each
 from .journal import Action, Intent, Journal, Reviewed, digest
 from .outcomes import Outcome, Status, carry_out, journalled, log_changes
+from .runs import MAY_STILL_ARRIVE, Run, Written, replay
 
 
 def choose_run(name: str | None, store: Target, journal: Journal) -> Run:

@@ -5,9 +5,9 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from datetime import datetime, time, timedelta
 
+from ..calibrations.names import nearest_name, quoted
 from ..errors import ShrinkageError
-from .csv_measurements import Measurement
-from .names import nearest_name, quoted
+from .measurements import Measurement
 
 DEFAULT_NAME = "measured"
 PAUSE_HOURS = 12  # a longer pause starts a new calibration; midnight alone does not

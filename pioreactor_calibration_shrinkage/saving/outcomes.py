@@ -7,8 +7,8 @@ from typing import Literal, TypeVar
 
 from msgspec import Struct
 
-from ..stores.target import LogLine, Refused, Target, WorkerError
-from ..stores.threads import for_each, in_background
+from ..sources.target import LogLine, Refused, Target, WorkerError
+from ..sources.threads import for_each, in_background
 from .journal import Intent, Journal, Result
 
 Item = TypeVar("Item")

@@ -6,8 +6,8 @@ from typing import Any
 
 from ..calibrations.devices import rules_for
 from ..calibrations.names import printable
-from ..rollout.history import Run
-from ..rollout.outcomes import Outcome
+from ..saving.outcomes import Outcome
+from ..saving.runs import Run
 from .quantities import counted
 
 _TALLY_WORDS = {

@@ -5,7 +5,7 @@ from statistics import median
 
 from ..analysis.results import Analysis, Options, PoolResult
 from ..calibrations.record import Inventory
-from ..rollout.plan import Plan
+from ..saving.plan import Plan
 from .blocks import Section
 from .comparison import Comparison, compare
 from .evidence import evidence_lines
