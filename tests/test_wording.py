@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 from click.testing import CliRunner
 
+from pioreactor_calibration_shrinkage.calibrations.devices import OD
 from pioreactor_calibration_shrinkage.cli.main import shrinkage
 from pioreactor_calibration_shrinkage.display.drift import _beta_sentences
-from pioreactor_calibration_shrinkage.display.quantities import Axes, Axis
 from pioreactor_calibration_shrinkage.display.suspects import _off_standard
 from pioreactor_calibration_shrinkage.stats.changes.drift import Sweep
 
@@ -76,7 +76,7 @@ def test_two_vials_that_contradict_each_other_bring_a_warning(classroom):
 
 def test_an_off_standard_that_the_user_keeps_is_not_said_to_fit_itself():
     suspect = SimpleNamespace(x=(0.4,), fits_x=0.4, dropped=False)
-    sentence = _off_standard([suspect], Axes(Axis("OD", "OD "), Axis("V"), reads_x=True))
+    sentence = _off_standard([suspect], OD)
     assert "it fits" not in sentence and "the curves bend to it" in sentence
 
 

@@ -10,6 +10,7 @@ from builders import od, pump
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from pioreactor_calibration_shrinkage import words
 from pioreactor_calibration_shrinkage.calibrations import names
 from pioreactor_calibration_shrinkage.calibrations.curves import Akima, Poly, Spline
 from pioreactor_calibration_shrinkage.calibrations.yaml_format import decode, encode
@@ -133,7 +134,7 @@ def test_names_and_labels_are_made_safe():
 def test_the_name_rule_is_the_hosts(text):
     assert names.is_valid_name(text) == host.structs.is_valid_unix_filename(text)
     assert names.is_valid_name(names.calibration_name(text))
-    assert names.printable(text).isprintable()
+    assert words.printable(text).isprintable()
 
 
 values = st.recursive(

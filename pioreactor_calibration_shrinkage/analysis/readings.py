@@ -6,13 +6,14 @@ from math import isclose
 import numpy as np
 from msgspec import Struct
 
-from ..calibrations.devices import rules_for
+from ..calibrations.devices import (
+    device_of,
+)
 from ..calibrations.pools import Pool
 from ..calibrations.record import Calibration
 from ..stats.arrays import Array
-from ..stats.problem import Form, Readings
+from ..stats.problem import Readings
 
-FORMS: dict[str, Form] = {"od": "blanked", "pump": "proportional"}
 SECONDS_PER_DAY = 86400
 
 
@@ -33,13 +34,6 @@ class Gathered(Struct, frozen=True):
     positions: tuple[int, ...]  # of each reading in its calibration's points
 
 
-def form_of(source: Calibration) -> Form:
-    """Another plugin's device is a pump if it has the host's type for one."""
-    if source.kind == "simple_peristaltic_pump":
-        return "proportional"
-    return FORMS.get(rules_for(source.device).family, "free")
-
-
 def gather(pool: Pool, keep: Collection[Point] = (), drop: Collection[Point] = ()) -> Gathered:
     rows = [(unit, c, c is m.source) for unit, m in enumerate(pool.members) for c in (*m.earlier, m.source)]
     points = [
@@ -56,7 +50,7 @@ def gather(pool: Pool, keep: Collection[Point] = (), drop: Collection[Point] = (
         trusted=trusted.astype(bool),
         unit=np.array([unit for unit, _, _ in rows]),
         days=np.array([calibration.created_at.timestamp() / SECONDS_PER_DAY for _, calibration, _ in rows]),
-        form=form_of(pool.members[0].source),
+        form=device_of(pool.members[0].source).form,
     )
     return Gathered(readings, tuple(c for _, c, _ in rows), tuple(position.astype(int).tolist()))
 

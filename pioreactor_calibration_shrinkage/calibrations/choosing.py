@@ -5,10 +5,13 @@ from types import MappingProxyType
 from typing import Any
 
 from ..errors import ShrinkageError
-from .devices import OD_DEVICES, rules_for
+from ..words import quoted
+from .devices import (
+    OD,
+    device_named,
+)
 from .holdings import Holdings, is_shrunk, newest_first
 from .likeness import describe, like_groups, setting_text
-from .names import quoted
 from .pools import LeftAlone, Member, Pool, Selection
 from .record import SHRUNK_PREFIX, Calibration, Inventory
 from .uncalibrated import join_by_calibration, join_by_settings
@@ -21,14 +24,14 @@ NO_PICKS: Mapping[tuple[str, str], str] = MappingProxyType({})
 def devices_found(inventory: Inventory) -> tuple[str, ...]:
     """The OD angles in rising order, then the rest by name."""
     found = {calibration.device for calibration in inventory.calibrations}
-    return (*(device for device in OD_DEVICES if device in found), *sorted(found.difference(OD_DEVICES)))
+    return (*(device for device in OD.names if device in found), *sorted(found.difference(OD.names)))
 
 
 def resolve_devices(inventory: Inventory, requested: str) -> tuple[str, ...]:
     if requested == "od_fused":
         raise ShrinkageError("od_fused is an estimator, and estimators are not handled. Try --device od.")
     found = devices_found(inventory)
-    wanted = OD_DEVICES if requested == "od" else (requested,)
+    wanted = OD.names if requested == "od" else (requested,)
     if devices := tuple(device for device in found if device in wanted):
         return devices
     remedy = f"Choose from: {', '.join(found)}." if found else "Calibrate at least two units first."
@@ -69,7 +72,7 @@ def select(
             else:
                 name = picks.get((unit, device), use.get(unit))
                 sorter.add(unit, held.named(unit, name) or held.default(unit))
-        parts.append(sorter.finish(rules_for(device).uses_history if history is None else history))
+        parts.append(sorter.finish(device_named(device).uses_history if history is None else history))
     return Selection(
         pools=tuple(pool for part in parts for pool in part.pools),
         left_alone=tuple(left for part in parts for left in part.left_alone),
@@ -183,7 +186,7 @@ class _Sorter:
 def _wrong_angle(calibration: Calibration) -> str | None:
     """The host files a calibration under any device without looking at its angle."""
     angle = setting_text(calibration.settings, "angle")
-    return angle if calibration.device in OD_DEVICES and calibration.device != f"od{angle}" else None
+    return angle if calibration.device in OD.names and calibration.device != f"od{angle}" else None
 
 
 def _no_peers(device: str, description: str) -> str:

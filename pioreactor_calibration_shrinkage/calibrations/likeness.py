@@ -4,9 +4,13 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from .names import printable
+from ..words import printable
+from .devices import (
+    OTHER,
+    device_of_type,
+)
 from .record import Calibration
-from .settings import HOST_TYPES, as_number
+from .settings import as_number
 
 # The settings that change the curve and must match exactly, and how to word them.
 EXACT_SETTINGS = {
@@ -27,7 +31,8 @@ def quantity(calibration: Calibration) -> tuple[str, str, str]:
     The types `od` and `od600` differ only in their default x label, and every OD600 calibration was an
     `od` before 25.5.1. So the labels decide between them: OD600 is not pooled with OD or with g/L.
     """
-    kind = HOST_TYPES[calibration.kind].family if calibration.kind in HOST_TYPES else calibration.kind
+    device = device_of_type(calibration.kind)
+    kind = calibration.kind if device is OTHER else device.family
     return kind, _folded(calibration.x_label), _folded(calibration.y_label)
 
 

@@ -1,29 +1,16 @@
-"""Text from files and workers, made safe to print and to use in a path."""
+"""The names that the host accepts, which are also safe to use in a path."""
 
 import re
 import unicodedata
 import zlib
 
 from ..errors import ShrinkageError
+from ..words import quoted
 
 MAX_NAME_LENGTH = 250  # leaves room for ".yaml" in a 255-byte file name
 NAME_RULE = "Use letters, digits, single spaces and . _ - only, and do not start with . or -"
 
 _VALID_NAME = re.compile(r"\w[\w.-]*(?: [\w.-]+)*", re.ASCII)
-_MAX_QUOTED_LENGTH = 60
-
-
-def printable(text: str) -> str:
-    """Spell out control codes, line breaks and invisible or direction-changing characters as escapes."""
-    if text.isprintable():
-        return text
-    return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)
-
-
-def quoted(value: object) -> str:
-    """A value from a file, short and safe enough for a message."""
-    text = str(value)
-    return f"'{printable(text[:_MAX_QUOTED_LENGTH])}{'...' if len(text) > _MAX_QUOTED_LENGTH else ''}'"
 
 
 def is_valid_name(name: str) -> bool:

@@ -1,34 +1,15 @@
-"""The host's own calibration types, and the settings that each must carry."""
+"""The values that the host allows for the settings of a calibration."""
 
 import math
 from collections.abc import Mapping
 from typing import Any
 
-from msgspec import Struct
-
 from ..errors import ShrinkageError
-from .names import quoted
-
-UNKNOWN_VOLTAGE = -1.0  # what the host records when the supply was not measured
-
-
-class HostType(Struct, frozen=True):
-    family: str
-    x_label: str
-    y_label: str
-    defaults: dict[str, Any]  # every setting that the host requires
-
-
-_OD_DEFAULTS = {"ir_led_intensity": 80.0, "angle": "90", "pd_channel": "2"}
-HOST_TYPES = {
-    "od": HostType("od", "OD", "Voltage", _OD_DEFAULTS),
-    "od600": HostType("od", "OD600", "Voltage", _OD_DEFAULTS),
-    "simple_peristaltic_pump": HostType(
-        "pump", "Duration", "Volume", {"hz": 250.0, "dc": 100.0, "voltage": UNKNOWN_VOLTAGE}
-    ),
-    "simple_stirring": HostType("stirring", "DC %", "RPM", {"pwm_hz": 200.0, "voltage": UNKNOWN_VOLTAGE}),
-}
-KIND_OF_FAMILY = {"od": "od600", "pump": "simple_peristaltic_pump", "stirring": "simple_stirring"}
+from ..words import quoted
+from .devices import (
+    UNKNOWN_VOLTAGE,
+    device_of_type,
+)
 
 _CHOICES = {"angle": ("45", "90", "135", "180"), "pd_channel": ("1", "2")}
 _RANGES = {
@@ -68,7 +49,7 @@ def host_value(key: str, value: object) -> str | float:
 
 def host_settings(kind: str, settings: Mapping[str, Any]) -> dict[str, Any]:
     """Check what the host requires of `kind`. Unknown keys, and other plugins' types, pass unchanged."""
-    required = HOST_TYPES[kind].defaults if kind in HOST_TYPES else {}
+    required = device_of_type(kind).defaults
     if missing := [key for key in required if key not in settings]:
         raise ShrinkageError(f"it lacks {', '.join(missing)}, which the host requires. Add what is missing.")
     return {key: host_value(key, value) if key in required else value for key, value in settings.items()}

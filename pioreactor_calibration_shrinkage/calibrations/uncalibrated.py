@@ -6,9 +6,13 @@ from typing import Any
 from msgspec.structs import replace
 
 from ..errors import ShrinkageError
+from .devices import (
+    OTHER,
+    device_of_type,
+)
 from .likeness import EXACT_SETTINGS, describe_settings, is_same_supply, quantity, setting_text, voltage
 from .record import Calibration
-from .settings import HOST_TYPES, host_settings
+from .settings import host_settings
 
 UNCALIBRATED_NAME = "uncalibrated"
 
@@ -33,9 +37,9 @@ def join_by_settings(
     """The index of the pool, and a stand-in for the unit's calibration. `examples` is largest pool first."""
     index = _only_match(own, examples)
     example = examples[index]
-    if example.kind not in HOST_TYPES:
+    if (device := device_of_type(example.kind)) is OTHER:
         raise ShrinkageError(f"the settings that type {example.kind} needs are not known. Calibrate it once.")
-    lacking = [key for key in HOST_TYPES[example.kind].defaults if key not in own]
+    lacking = [key for key in device.defaults if key not in own]
     if unknown := [key for key in lacking if key not in _MAY_COME_FROM_POOL]:
         raise ShrinkageError(f"its configuration gives no {', '.join(unknown)}. Set that in its config.ini.")
     return index, Calibration(

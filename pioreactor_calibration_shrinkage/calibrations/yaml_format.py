@@ -11,12 +11,17 @@ import msgspec
 from msgspec.structs import replace
 
 from ..errors import ShrinkageError
+from ..words import printable, quoted
 from . import yaml_text
 from .curves import Curve, Poly
+from .devices import (
+    OD,
+    device_of_type,
+)
 from .limits import MAX_POINTS, check_limit
-from .names import calibration_name, printable, quoted, require_name
+from .names import calibration_name, require_name
 from .record import Calibration, in_utc
-from .settings import HOST_TYPES, as_number, host_settings
+from .settings import as_number, host_settings
 
 PROVENANCE_KEY = "shrinkage"
 
@@ -41,7 +46,7 @@ def from_document(document: object, *, unit: str | None, device: str | None) -> 
     kind = _text(document, "calibration_type")
     if kind.endswith("_estimator"):
         raise ShrinkageError("it is an estimator, and estimators are not handled.")
-    host_type = HOST_TYPES.get(kind)
+    known = device_of_type(kind)
     settings = host_settings(kind, {key: document[key] for key in document if key not in _RECORD_KEYS})
     calibrated_on = _text(document, "calibrated_on_pioreactor_unit", unit)
     name, name_notes = _name(document)
@@ -55,15 +60,15 @@ def from_document(document: object, *, unit: str | None, device: str | None) -> 
         kind=kind,
         created_at=_created_at(document.get("created_at")),
         calibrated_on=calibrated_on,
-        x_label=_text(document, "x", host_type.x_label if host_type else "x"),
-        y_label=_text(document, "y", host_type.y_label if host_type else "y"),
+        x_label=_text(document, "x", known.x_labels.get(kind, "x")),
+        y_label=_text(document, "y", known.y_label),
         x=x,
         y=y,
         curve=curve,
         settings=settings,
         provenance=provenance if isinstance(provenance, dict) else None,
     )
-    if host_type and host_type.family == "od":
+    if known is OD:
         calibration = _with_todays_od_axes(calibration)
     subject = f"{calibration.unit}'s {calibration.device} calibration {name}"
     notes = name_notes + point_notes + curve_notes
@@ -111,12 +116,12 @@ def _name(document: Mapping[str, Any]) -> tuple[str, list[str]]:
 
 
 def _device(device: str | None, kind: str, settings: Mapping[str, Any]) -> str:
-    family = HOST_TYPES[kind].family if kind in HOST_TYPES else None
-    if device == "od" or (device is None and family == "od"):
+    known = device_of_type(kind)
+    if device == "od" or (device is None and known is OD):
         return f"od{settings.get('angle', '')}"
-    if device is None and family != "stirring":
+    if device is None and len(known.names) != 1:
         raise ShrinkageError("it does not say which device it is for. Name that with --device.")
-    return "stirring" if device is None else device
+    return known.names[0] if device is None else device
 
 
 def _created_at(value: object) -> datetime:

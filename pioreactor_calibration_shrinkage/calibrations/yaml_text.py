@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 import yaml
 
 from ..errors import ShrinkageError
+from ..words import printable, quoted
 from .limits import MAX_YAML_BYTES, MAX_YAML_DEPTH, MAX_YAML_VALUES, check_limit
-from .names import printable, quoted
 
 if TYPE_CHECKING or yaml.__with_libyaml__:
     from yaml import CSafeDumper as Dumper

@@ -8,8 +8,8 @@ from typing import Any, Literal
 import click
 from msgspec import Struct
 
-from ..calibrations.names import printable
 from ..calibrations.settings import check_given
+from ..words import printable
 from . import values
 from .console import json_option
 from .report_file import report_path

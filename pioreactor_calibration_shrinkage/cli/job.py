@@ -11,10 +11,10 @@ from ..calibrations.pools import Selection
 from ..calibrations.record import Inventory
 from ..display.blocks import Section, Text
 from ..display.left_alone import left_alone_warnings
-from ..display.quantities import listed
 from ..saving.output import taken_in
 from ..saving.plan import Plan, make_plan
 from ..sources.interface import Source
+from ..words import listed
 from .inputs import Inputs
 from .loading import options_for, require_pools, selection_for
 

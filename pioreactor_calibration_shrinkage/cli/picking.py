@@ -4,11 +4,13 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from ..calibrations.devices import OD_DEVICES
+from ..calibrations.devices import (
+    OD,
+)
 from ..calibrations.holdings import Holdings
 from ..calibrations.record import Calibration
 from ..display.blocks import Table
-from ..display.quantities import counted
+from ..words import counted
 from . import console
 from .job import Job
 from .questions import display, menu, numbers
@@ -25,7 +27,7 @@ def pick_devices(job: Job) -> Job:
     for device in job.devices:
         units = {each.unit for each in job.inventory.calibrations if each.device == device}
         choices[f"{device} ({counted(len(units), 'unit')})"] = (device,)
-    if len(angles := tuple(device for device in job.devices if device in OD_DEVICES)) > 1:
+    if len(angles := tuple(device for device in job.devices if device in OD.names)) > 1:
         choices["every OD angle"] = angles
     choices["all of these"] = job.devices
     return replace(job, devices=list(choices.values())[menu("Which device?", list(choices))])

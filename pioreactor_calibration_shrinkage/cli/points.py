@@ -5,11 +5,15 @@ from collections import defaultdict
 from ..analysis.readings import Point
 from ..analysis.recorded import Pair
 from ..analysis.results import PoolResult, UnitResult
+from ..calibrations.devices import (
+    Device,
+)
 from ..display.blocks import Table
 from ..display.comparison import compare
 from ..display.preview_chart import curves_chart
-from ..display.quantities import Axes, axes_of, counted, number, pool_title
+from ..display.quantities import axes_of, pool_title
 from ..display.suspects import TYPED_DIGITS
+from ..words import counted, number
 from . import console
 from .job import Job, Proposal
 from .questions import display, menu, numbers
@@ -71,7 +75,7 @@ def _dropped(unit: UnitResult) -> str:
     return f": {counted(len(unit.dropped), 'point')} left out" if unit.dropped else ""
 
 
-def _table(points: list[Pair], unit: UnitResult, axes: Axes) -> Table:
+def _table(points: list[Pair], unit: UnitResult, axes: Device) -> Table:
     rows = tuple(
         (str(n), *(number(v, TYPED_DIGITS) for v in point), _now(point in unit.dropped))
         for n, point in enumerate(points, start=1)

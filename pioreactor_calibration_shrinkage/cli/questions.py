@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import click
 
-from ..calibrations.names import printable, quoted
 from ..display.blocks import Block
 from ..errors import ShrinkageError
+from ..words import printable, quoted
 from . import console
 
 

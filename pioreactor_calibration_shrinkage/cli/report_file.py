@@ -4,8 +4,8 @@ import os
 import secrets
 from pathlib import Path
 
-from ..calibrations.names import printable
 from ..errors import ShrinkageError
+from ..words import printable
 
 
 def report_path(text: str) -> Path:

@@ -14,9 +14,9 @@ from ..display.blocks import Section
 from ..display.html import render_page
 from ..display.html_page import Page
 from ..display.left_alone import remarks
-from ..display.quantities import counted, listed
 from ..display.report import drift_report, full_report, sections_report, validation_report, with_commands
 from ..sources.simulated import SimulatedStore
+from ..words import counted, listed
 from . import console
 from .inputs import Inputs
 from .job import Job, Proposal

@@ -7,10 +7,8 @@ from typing import Any
 
 from msgspec import Struct
 
-from ..calibrations.names import printable
 from ..display.document import document
 from ..display.outcomes import describe_activation, describe_saving, outcomes_by_device
-from ..display.quantities import counted
 from ..errors import ShrinkageError
 from ..saving.apply import apply
 from ..saving.journal import Journal
@@ -19,6 +17,7 @@ from ..saving.output import write_texts
 from ..saving.plan import Plan
 from ..sources.cluster import ClusterStore
 from ..sources.interface import Source
+from ..words import counted, printable
 from . import console
 from .inputs import Inputs
 from .job import Job, Proposal

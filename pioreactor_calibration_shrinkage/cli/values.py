@@ -6,9 +6,9 @@ from typing import Any
 
 import click
 
-from ..calibrations.names import quoted
 from ..calibrations.settings import as_number
 from ..errors import ShrinkageError
+from ..words import quoted
 
 AUTO = "auto"
 HIGHEST_DEGREE = 8  # beyond it a polynomial follows the noise of any real set of standards

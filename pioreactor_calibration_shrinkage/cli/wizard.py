@@ -1,8 +1,8 @@
 """The wizard: choose, say how far to trust, preview, adjust and confirm. It changes nothing itself."""
 
 from ..calibrations.choosing import candidates
-from ..display.quantities import counted
 from ..errors import ShrinkageError
+from ..words import counted
 from . import console
 from .job import Job, Proposal
 from .loading import selection_for

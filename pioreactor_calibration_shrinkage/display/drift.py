@@ -4,15 +4,18 @@ import math
 from collections.abc import Iterator, Sequence
 
 from ..analysis.drift import DriftAnalysis, PoolDrift, UnitHistory
-from ..calibrations.devices import rules_for
+from ..calibrations.devices import (
+    device_named,
+)
 from ..stats.changes.drift import TOLERANCE, Change, Sweep
+from ..words import NO_VALUE, counted, listed, number, percent
 from .blocks import Block, Section, Table, Text
 from .drift_charts import history_chart, sweep_chart
 from .drift_data import date_of, drift_data
 from .late_steps import repeat_advice
 from .linear_range import linear_blocks, linear_clause
 from .long_tables import unit_table
-from .quantities import NO_VALUE, axes_of, counted, listed, number, percent, pool_title
+from .quantities import axes_of, pool_title
 
 URGENCY = ("stepped", "wearing", "steady", "too few")
 MOST_NAMED = 4  # in the verdict
@@ -148,5 +151,5 @@ def _notes(found: PoolDrift) -> Iterator[Text]:
         return
     if not found.units[0].has_clock:
         yield Text("The dates are missing or too close to give a rate of wear, or to say who is due.")
-    if rules_for(found.pool.device).family == "od":
+    if device_named(found.pool.device).family == "od":
         yield Text("OD files don't record the organism or the medium, so a change of either shows as a step.")

@@ -9,9 +9,10 @@ from ..analysis.evidence import Glance, Subject, glance
 from ..analysis.results import Options, PoolResult
 from ..stats.checks.lambda_path import LambdaPath
 from ..stats.checks.scores import Contest, Score
+from ..words import listed, percent
 from .blocks import Text
 from .late_steps import repeat_advice
-from .quantities import axes_of, listed, percent
+from .quantities import axes_of
 
 NOT_CHECKED = "These calibrations are too unusual for the quick checks of error, settings and drift."
 MOST_NAMED = 4  # on one line

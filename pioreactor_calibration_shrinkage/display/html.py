@@ -8,7 +8,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
 from .. import __version__
-from ..calibrations.names import printable
+from ..words import printable
 from .blocks import Chart
 from .html_charts import figure_data
 from .html_page import Content, Page

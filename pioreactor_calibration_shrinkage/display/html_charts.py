@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from ..calibrations.names import printable
+from ..words import printable
 from .blocks import Chart, Trace
 
 # Okabe and Ito's colours for colour-blind readers, with a wine in place of the yellow that paper loses.

@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Iterator
 
 from ..stats.changes.drift import UnitDrift
+from ..words import listed, percent
 from .blocks import Text
-from .quantities import listed, percent
 
 
 def repeat_advice(histories: Iterable[tuple[str, UnitDrift, int]]) -> Iterator[Text]:

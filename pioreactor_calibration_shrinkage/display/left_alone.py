@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 from ..calibrations.pools import LeftAlone
 from ..calibrations.record import Inventory
+from ..words import listed
 from .blocks import Text
-from .quantities import listed
 
 
 def describe_left_alone(left_alone: Sequence[LeftAlone]) -> list[str]:

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from ..stats.checks.levels import Levels, Variances
+from ..words import NO_VALUE, listed, percent
 from .blocks import Block, Table, Text
 from .evidence import in_percent
-from .quantities import NO_VALUE, listed, percent
 
 
 def levels_blocks(levels: Levels) -> Iterator[Block]:

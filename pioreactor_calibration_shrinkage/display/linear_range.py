@@ -4,13 +4,15 @@ from collections.abc import Iterator, Sequence
 from statistics import median_low
 
 from ..analysis.drift import UnitHistory
+from ..calibrations.devices import (
+    Device,
+)
 from ..stats.changes.drift import LinearRange
 from .blocks import Block, Chart, Span, Trace
 from .long_tables import unit_table
-from .quantities import Axes
 
 
-def linear_clause(units: Sequence[UnitHistory], axes: Axes) -> str:
+def linear_clause(units: Sequence[UnitHistory], axes: Device) -> str:
     """For a verdict. Empty where there is nothing to say."""
     typical = _typical(units)
     if typical is None or typical.linear is None:
@@ -18,7 +20,7 @@ def linear_clause(units: Sequence[UnitHistory], axes: Axes) -> str:
     return f"a typical curve is {_in_words(typical.linear, axes)}"
 
 
-def linear_blocks(units: Sequence[UnitHistory], axes: Axes, *, with_chart: bool) -> Iterator[Block]:
+def linear_blocks(units: Sequence[UnitHistory], axes: Device, *, with_chart: bool) -> Iterator[Block]:
     if rows := [
         (each.unit, _in_words(each.linear, axes)) for each in units if each.linear and not each.fault
     ]:
@@ -42,14 +44,14 @@ def _typical(units: Sequence[UnitHistory]) -> UnitHistory | None:
     return units[median_low(ends)[1]] if ends else None
 
 
-def _in_words(linear: LinearRange, axes: Axes) -> str:
+def _in_words(linear: LinearRange, axes: Device) -> str:
     if linear.end is not None:
         return f"straight up to {axes.x(linear.end)}"
     words = {"straight": "straight throughout", "curved": "bent from the start"}
     return words.get(linear.verdict, "too sparse to tell")
 
 
-def _chart(unit: UnitHistory, linear: LinearRange, axes: Axes) -> Chart:
+def _chart(unit: UnitHistory, linear: LinearRange, axes: Device) -> Chart:
     latest = unit.calibrations[-1]
     traces = [Trace(name=unit.unit, style="points", x=latest.x, y=latest.y)]
     if linear.slope is not None and linear.intercept is not None:

@@ -4,11 +4,12 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
-from ..calibrations.devices import rules_for
-from ..calibrations.names import printable
+from ..calibrations.devices import (
+    device_named,
+)
 from ..saving.outcomes import Outcome
 from ..saving.runs import Run
-from .quantities import counted
+from ..words import counted, printable
 
 _TALLY_WORDS = {
     "not_activated": "saved but not activated",
@@ -30,7 +31,7 @@ def describe_saving(run: str, outcomes: Sequence[Outcome]) -> list[str]:
 
 
 def describe_activation(device: str) -> str:
-    return f"An activated {device} calibration takes effect {rules_for(device).takes_effect}."
+    return f"An activated {device} calibration takes effect {device_named(device).takes_effect}."
 
 
 def describe_undo(run: Run, outcomes: Sequence[Outcome], *, dry_run: bool) -> list[str]:

@@ -4,8 +4,12 @@ from collections.abc import Sequence
 from statistics import median
 
 from ..analysis.results import Analysis, Options, PoolResult
+from ..calibrations.devices import (
+    Device,
+)
 from ..calibrations.record import Inventory
 from ..saving.plan import Plan
+from ..words import counted, percent, to_match
 from .blocks import Section
 from .comparison import Comparison, compare
 from .evidence import evidence_lines
@@ -13,7 +17,7 @@ from .preview_chart import curves_chart, telling_units
 from .preview_data import pool_data
 from .preview_notes import notes, warnings
 from .preview_table import units_table
-from .quantities import Axes, axes_of, counted, percent, pool_title, to_match
+from .quantities import axes_of, pool_title
 
 SLIGHT_CHANGE = 0.005  # less than anyone can pipette or weigh
 
@@ -42,7 +46,7 @@ def _section(result: PoolResult, options: Options, inventory: Inventory, plan: P
     )
 
 
-def _verdict(comparisons: Sequence[Comparison], axes: Axes) -> str:
+def _verdict(comparisons: Sequence[Comparison], axes: Device) -> str:
     subject = f"New curves for {counted(len(comparisons), 'unit')}"
     changes = [(abs(each.change), each) for each in comparisons if each.change is not None]
     if not changes:
@@ -54,7 +58,7 @@ def _verdict(comparisons: Sequence[Comparison], axes: Axes) -> str:
     return f"{subject}: the typical change is {typical}, and the largest is on {_in_words(unit, axes)}."
 
 
-def _in_words(comparison: Comparison, axes: Axes) -> str:
+def _in_words(comparison: Comparison, axes: Device) -> str:
     nominal, actual = (to_match(each, comparison.nominal) for each in (comparison.nominal, comparison.actual))
     unit, prefix, suffix = comparison.result.unit, axes.used.prefix, axes.used.suffix
     if axes.reads_x:

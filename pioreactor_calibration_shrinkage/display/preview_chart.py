@@ -6,15 +6,18 @@ import numpy as np
 
 from ..analysis.host_curves import evaluate
 from ..analysis.recorded import Pair
+from ..calibrations.devices import (
+    Device,
+)
+from ..words import listed
 from .blocks import Chart, Trace
 from .comparison import Comparison
-from .quantities import Axes, listed
 
 CURVE_POINTS = 40
 REACH = 0.5  # of the new curve's range: points far past a turnover would squeeze it into a corner
 
 
-def curves_chart(comparisons: Sequence[Comparison], axes: Axes) -> Chart:
+def curves_chart(comparisons: Sequence[Comparison], axes: Device) -> Chart:
     """One unit alone gets its interval too."""
     traces = [trace for each in comparisons for trace in _traces(each, with_band=len(comparisons) == 1)]
     title = listed([each.result.unit for each in comparisons])

@@ -6,12 +6,16 @@ from statistics import median
 
 from ..analysis.readings import Point
 from ..analysis.results import Options, PoolResult
+from ..calibrations.devices import (
+    UNKNOWN_VOLTAGE,
+    Device,
+)
 from ..calibrations.record import Calibration
-from ..calibrations.settings import UNKNOWN_VOLTAGE
 from ..stats.fitting.group import Group
+from ..words import counted, listed, number, percent
 from .blocks import Text
 from .comparison import Comparison
-from .quantities import Axes, axes_of, counted, listed, number, percent
+from .quantities import axes_of
 from .suspects import TYPED_DIGITS, describe_suspects
 
 MOST_SUSPECTS = 10  # lines
@@ -89,7 +93,7 @@ def _assumed_settings(source: Calibration) -> str:
     )
 
 
-def _interval(comparisons: Sequence[Comparison], axes: Axes) -> Iterator[str]:
+def _interval(comparisons: Sequence[Comparison], axes: Device) -> Iterator[str]:
     levels = list(zip(*(each.across_range for each in comparisons), strict=True))
     if len(levels) > 1:
         margins = [
@@ -111,7 +115,7 @@ def _sparse(result: PoolResult) -> Iterator[str]:
         yield f"With under {FEWEST_TO_CHECK} standards, a slip can go unseen on {listed(names)}."
 
 
-def _asked_for(fate: str, points: Collection[Point], result: PoolResult, axes: Axes) -> Iterator[str]:
+def _asked_for(fate: str, points: Collection[Point], result: PoolResult, axes: Device) -> Iterator[str]:
     units: dict[float, dict[str, None]] = defaultdict(dict)
     for unit in result.units:
         for x, y in zip(unit.member.source.x, unit.member.source.y, strict=True):
@@ -122,7 +126,7 @@ def _asked_for(fate: str, points: Collection[Point], result: PoolResult, axes: A
         yield f"{fate} as you asked: {'; '.join(places)}."
 
 
-def _written_points(result: PoolResult, axes: Axes) -> Iterator[str]:
+def _written_points(result: PoolResult, axes: Device) -> Iterator[str]:
     added, withheld = defaultdict(list), []
     for unit in result.units:
         for x, _ in unit.added:

@@ -2,14 +2,17 @@
 
 from collections.abc import Sequence
 
+from ..calibrations.devices import (
+    Device,
+)
+from ..words import NO_VALUE, counted, number, percent, to_match
 from .blocks import Table
 from .comparison import Comparison
-from .quantities import NO_VALUE, Axes, counted, number, percent, to_match
 
 MOST_ROWS = 40  # a bigger cluster shows the units that change most, and then the least certain
 
 
-def units_table(comparisons: Sequence[Comparison], axes: Axes) -> Table:
+def units_table(comparisons: Sequence[Comparison], axes: Device) -> Table:
     ranked = sorted(comparisons, key=lambda each: (-abs(each.change or 0), -each.interval.margin))
     shown = sorted(ranked[:MOST_ROWS], key=lambda each: each.result.unit)
     reference = max((each.nominal for each in shown), key=abs)
@@ -32,7 +35,7 @@ def _caption(comparisons: Sequence[Comparison], interval_at: str | None) -> str:
     return " ".join(sentences)
 
 
-def _cells(comparison: Comparison, axes: Axes, reference: float, with_values: bool) -> dict[str, str]:
+def _cells(comparison: Comparison, axes: Device, reference: float, with_values: bool) -> dict[str, str]:
     """`reference` sets the decimals, so that they are the same down a column."""
     result = comparison.result
     return {
@@ -47,7 +50,7 @@ def _cells(comparison: Comparison, axes: Axes, reference: float, with_values: bo
     }
 
 
-def _values(comparison: Comparison, axes: Axes, reference: float) -> dict[str, str]:
+def _values(comparison: Comparison, axes: Device, reference: float) -> dict[str, str]:
     name = axes.used.prefix.strip() or axes.used.suffix.strip()
     nominal, actual = (to_match(each, reference) for each in (comparison.nominal, comparison.actual))
     if not axes.reads_x:

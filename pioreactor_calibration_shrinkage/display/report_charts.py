@@ -7,26 +7,29 @@ from msgspec.structs import replace
 
 from ..analysis.drift import PoolDrift, UnitHistory
 from ..analysis.host_curves import evaluate
+from ..calibrations.devices import (
+    Device,
+)
 from ..stats.arrays import Array
+from ..words import percent
 from .blocks import Chart, Span, Trace
 from .comparison import Comparison
 from .drift_charts import history_chart
 from .html_charts import OTHER_UNITS, PALETTE
 from .html_page import Panel, Panels
 from .preview_chart import CURVE_POINTS, curves_chart, telling_units
-from .quantities import Axes, percent
 
 LOWEST_COMPARED = 0.1  # of the range. Nearer to zero, a trifle is a large percentage
 
 Line = tuple[Array, Array]
 
 
-def raw_curves(comparisons: Sequence[Comparison], axes: Axes) -> Chart:
+def raw_curves(comparisons: Sequence[Comparison], axes: Device) -> Chart:
     traces = _lines(comparisons, _new_curve)
     return Chart(title="Each unit's new curve", x_label=axes.x.label, y_label=axes.y.label, traces=traces)
 
 
-def scaled_curves(comparisons: Sequence[Comparison], axes: Axes) -> Chart:
+def scaled_curves(comparisons: Sequence[Comparison], axes: Device) -> Chart:
     def scaled(comparison: Comparison) -> Line:
         x, y = _new_curve(comparison)
         return x, y / comparison.result.fit.scale
@@ -39,7 +42,7 @@ def scaled_curves(comparisons: Sequence[Comparison], axes: Axes) -> Chart:
     )
 
 
-def changes_chart(comparisons: Sequence[Comparison], axes: Axes) -> Chart:
+def changes_chart(comparisons: Sequence[Comparison], axes: Device) -> Chart:
     return Chart(
         title="New against today's curve",
         x_label=f"{axes.used.label}, {'as read today' if axes.reads_x else 'as asked for'}",
@@ -64,7 +67,7 @@ def scales_chart(comparisons: Sequence[Comparison]) -> Chart:
     )
 
 
-def unit_panels(comparisons: Sequence[Comparison], axes: Axes) -> Panels:
+def unit_panels(comparisons: Sequence[Comparison], axes: Device) -> Panels:
     return Panels(
         tuple(Panel(curves_chart([each], axes), f"scale {each.result.fit.scale:.2f}") for each in comparisons)
     )

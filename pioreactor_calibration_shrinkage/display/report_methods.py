@@ -8,8 +8,9 @@ from ..analysis.results import PoolResult
 from ..stats.fitting.group import Group
 from ..stats.fitting.model import BLANK_ALLOWANCE
 from ..stats.problem import Settings
+from ..words import counted, listed, number, percent
 from .blocks import Section
-from .quantities import axes_of, counted, listed, number, percent, pool_title
+from .quantities import axes_of, pool_title
 
 REASONS = {
     "past_turn": "past the signal's turning point",

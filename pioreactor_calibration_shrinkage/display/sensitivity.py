@@ -8,12 +8,16 @@ import numpy as np
 from ..analysis.evidence import Subject
 from ..analysis.results import Analysis
 from ..analysis.sensitivity import Sensitivity, sensitivity
+from ..calibrations.devices import (
+    Axis,
+)
 from ..stats.checks.alternatives import DegreePath
 from ..stats.checks.lambda_path import Move
 from ..stats.checks.scores import Score
+from ..words import number, percent
 from .blocks import Block, Chart, Section, Span, Table, Text, Trace
 from .evidence import lambda_data, score_data, subject_of
-from .quantities import Axis, axes_of, number, percent, pool_title
+from .quantities import axes_of, pool_title
 
 MOST_NAMED_PATHS = 3  # the units that move most. The rest share a name
 

@@ -7,8 +7,12 @@ from statistics import median
 import numpy as np
 
 from ..analysis.results import PoolResult, UnitResult
+from ..calibrations.devices import (
+    Device,
+)
 from ..stats.fitting.suspects import Suspect
-from .quantities import Axes, axes_of, listed, number
+from ..words import listed, number
+from .quantities import axes_of
 
 TYPED_DIGITS = 6  # a standard is shown as it was typed, so that it can be given to --keep
 FAR_OFF = 1 / 3  # of a curve's rise: more than noise, or the pull towards the cluster, accounts for
@@ -38,7 +42,7 @@ def describe_suspects(result: PoolResult) -> list[str]:
     return common + own
 
 
-def _slip(suspect: Suspect, axes: Axes) -> str:
+def _slip(suspect: Suspect, axes: Device) -> str:
     place, measured, expected = axes.x(suspect.x[0], TYPED_DIGITS), axes.y(suspect.y), axes.y(suspect.fits_y)
     fits = f"the {'signal' if axes.reads_x else 'result'} fits {number(suspect.fits_x)}"
     match suspect.kind:
@@ -58,7 +62,7 @@ def _fate(suspect: Suspect) -> str:
     return "Left out." if suspect.dropped else "Kept."
 
 
-def _off_standard(suspects: list[Suspect], axes: Axes) -> str:
+def _off_standard(suspects: list[Suspect], axes: Device) -> str:
     subject = f"The standard {axes.x(suspects[0].x[0], TYPED_DIGITS)}"
     if not suspects[0].dropped:  # the curves pass through it, so they cannot say what it fits
         return (
@@ -70,7 +74,7 @@ def _off_standard(suspects: list[Suspect], axes: Axes) -> str:
     return f"{finding} Made up or labelled wrongly? Left out."
 
 
-def _far_off(unit: UnitResult, axes: Axes) -> Iterator[str]:
+def _far_off(unit: UnitResult, axes: Device) -> Iterator[str]:
     """Among very few points the fit cannot say which one is the slip, so it names none."""
     curve, source = unit.fit.curve, unit.member.source
     for x, y in dict.fromkeys(zip(source.x, source.y, strict=True)):

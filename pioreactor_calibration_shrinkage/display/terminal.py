@@ -5,7 +5,7 @@ import textwrap
 from collections.abc import Sequence
 from itertools import zip_longest
 
-from ..calibrations.names import printable
+from ..words import printable
 from .blocks import Block, Section, Table, Text
 from .terminal_chart import chart_text
 from .wrapping import WIDTH, wrap

@@ -8,9 +8,8 @@ from datetime import date, timedelta
 
 import plotext
 
-from ..calibrations.names import printable
+from ..words import listed, number, printable
 from .blocks import Chart, Span, Trace
-from .quantities import listed, number
 from .wrapping import WIDTH, wrap
 
 HEIGHT = 17  # with its title and legend, it fits a 24-line window

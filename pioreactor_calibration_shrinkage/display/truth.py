@@ -11,7 +11,8 @@ from ..analysis.results import Analysis, PoolResult
 from ..calibrations.record import Calibration
 from ..sources.simulated import Truth
 from ..stats.arrays import Array
-from .quantities import axes_of, percent
+from ..words import percent
+from .quantities import axes_of
 
 SCORED_POINTS = 30
 

@@ -6,13 +6,17 @@ from typing import Any
 
 from ..analysis.results import Analysis
 from ..analysis.validation import Scores, Standards, Validation, validate
+from ..calibrations.devices import (
+    Device,
+)
 from ..stats.checks.reactor_out import HeldOutError
 from ..stats.checks.scores import Contest, Score
+from ..words import NO_VALUE, counted, number, percent
 from .blocks import Block, Chart, Section, Table, Text, Trace
 from .evidence import contest_data, history_decides, in_percent, score_data, subject_of
 from .levels import levels_blocks, levels_data
 from .long_tables import MOST_ROWS, unit_table
-from .quantities import NO_VALUE, Axes, axes_of, counted, number, percent, pool_title
+from .quantities import axes_of, pool_title
 from .vials import CLASS_VIALS
 
 METHODS = {
@@ -74,7 +78,7 @@ def _gain(found: Validation) -> str:
     )
 
 
-def _new_reactor(found: Validation, axes: Axes) -> Iterator[Block]:
+def _new_reactor(found: Validation, axes: Device) -> Iterator[Block]:
     if not found.reactor_out:
         yield Text(
             "No reactor has a reading left to predict. Calibrate two units with three or more standards."
@@ -157,7 +161,7 @@ def _chart(found: Validation) -> Chart:
     )
 
 
-def _with_data(standards: Standards | None, axes: Axes) -> Iterator[Block]:
+def _with_data(standards: Standards | None, axes: Device) -> Iterator[Block]:
     if standards is None:
         return
 

@@ -6,11 +6,15 @@ from typing import Any
 from ..analysis.evidence import Subject
 from ..analysis.results import Analysis
 from ..analysis.vials import Vials, vials
+from ..calibrations.devices import (
+    Device,
+)
 from ..stats.checks.vials import Advice
+from ..words import NO_VALUE, listed, number, percent
 from .blocks import Chart, Section, Table, Text, Trace
 from .evidence import subject_of
 from .long_tables import unit_table
-from .quantities import NO_VALUE, Axes, axes_of, listed, number, percent, pool_title
+from .quantities import axes_of, pool_title
 
 CLASS_VIALS = 2  # as many as a verdict speaks of: what the recipe for a class takes
 FEWEST_TO_SHOW_SHAPE = 4  # readings on one unit
@@ -41,7 +45,7 @@ def _section(subject: Subject) -> Section:
     )
 
 
-def _verdict(found: Vials, axes: Axes) -> str:
+def _verdict(found: Vials, axes: Device) -> str:
     standards = found.newcomer.standards[:CLASS_VIALS]
     error = percent(found.newcomer.errors[len(standards)])
     which = listed([_standard(x, axes) for x in dict.fromkeys(standards)])
@@ -55,11 +59,11 @@ def _verdict(found: Vials, axes: Axes) -> str:
     return f"{first}; {unit} would gain most from one more, at {where} ({change})."
 
 
-def _standard(x: float, axes: Axes) -> str:
+def _standard(x: float, axes: Device) -> str:
     return "the blank" if axes.reads_x and x == 0 else axes.x(x, 4)
 
 
-def _newcomer_table(advice: Advice, axes: Axes) -> Table:
+def _newcomer_table(advice: Advice, axes: Device) -> Table:
     steps = ["nothing", *(_standard(x, axes) for x in advice.standards)]
     return Table(
         ("Standards", "A new unit measures", "Error to expect"),
@@ -72,7 +76,7 @@ def _newcomer_table(advice: Advice, axes: Axes) -> Table:
     )
 
 
-def _units_table(found: Vials, axes: Axes) -> Table:
+def _units_table(found: Vials, axes: Device) -> Table:
     rows = [
         (
             unit,

@@ -5,10 +5,10 @@ from threading import Event
 from time import monotonic
 
 from .. import __version__
-from ..calibrations.names import printable
 from ..errors import ShrinkageError
 from ..sources.cluster import read_calibration
 from ..sources.target import Refused, Snapshot, Target, WorkerError
+from ..words import printable
 from .journal import Action, Intent, Journal, Started, digest
 from .outcomes import Outcome, Status, carry_out, journalled, log_changes, result_of
 from .plan import Change, Plan

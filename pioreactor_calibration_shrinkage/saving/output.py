@@ -4,10 +4,11 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from uuid import uuid4
 
-from ..calibrations.names import printable, require_name
+from ..calibrations.names import require_name
 from ..calibrations.record import Calibration
 from ..calibrations.yaml_format import encode
 from ..errors import ShrinkageError
+from ..words import printable
 
 
 def taken_in(directory: Path | str) -> frozenset[tuple[str, str, str]]:

@@ -10,9 +10,10 @@ from msgspec.structs import replace
 
 from .. import __version__
 from ..calibrations import yaml_format
-from ..calibrations.names import MAX_NAME_LENGTH, NAME_RULE, is_valid_name, nearest_name, quoted
+from ..calibrations.names import MAX_NAME_LENGTH, NAME_RULE, is_valid_name, nearest_name
 from ..calibrations.record import SHRUNK_PREFIX, Calibration, Inventory
 from ..errors import ShrinkageError
+from ..words import quoted
 
 MAX_LABEL_LENGTH = 60  # leaves most of a name to its source
 

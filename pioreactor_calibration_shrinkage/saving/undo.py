@@ -6,10 +6,11 @@ from functools import partial
 from threading import Event
 from typing import Literal
 
-from ..calibrations.names import is_valid_name, printable, quoted
+from ..calibrations.names import is_valid_name
 from ..errors import ShrinkageError
 from ..sources.target import Snapshot, Target, WorkerError
 from ..sources.threads import for_each
+from ..words import printable, quoted
 from .journal import Action, Intent, Journal, Reviewed, digest
 from .outcomes import Outcome, Status, carry_out, journalled, log_changes
 from .runs import MAY_STILL_ARRIVE, Run, Written, replay

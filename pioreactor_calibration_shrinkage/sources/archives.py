@@ -6,8 +6,8 @@ import zlib
 from pathlib import Path, PurePosixPath
 
 from ..calibrations.limits import MAX_BYTES, MAX_FILES, check_limit
-from ..calibrations.names import printable, quoted
 from ..errors import ShrinkageError
+from ..words import printable, quoted
 
 YAML_SUFFIXES = (".yaml", ".yml")
 

@@ -9,9 +9,10 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from ..calibrations import yaml_format
-from ..calibrations.names import NAME_RULE, is_valid_name, printable, quoted
+from ..calibrations.names import NAME_RULE, is_valid_name
 from ..calibrations.record import Calibration, Inventory
 from ..errors import ShrinkageError
+from ..words import printable, quoted
 from .archives import read_zip
 from .configuration import settings_from
 from .host import Host, Request, garbled, wrong_address

@@ -3,7 +3,9 @@
 from collections.abc import Mapping
 from typing import Any
 
-from ..calibrations.devices import rules_for
+from ..calibrations.devices import (
+    device_named,
+)
 from ..calibrations.settings import host_value
 from ..errors import ShrinkageError
 
@@ -16,7 +18,7 @@ def settings_from(configuration: Configuration, unit: str, device: str) -> dict[
     It never holds the supply voltage, which is measured, or a pump's `hz` and `dc`, which are chosen while
     calibrating. Those keys are absent from the result.
     """
-    match rules_for(device).family:
+    match device_named(device).family:
         case "od":
             return _od_settings(configuration, unit, device.removeprefix("od"))
         case "stirring":

@@ -7,22 +7,24 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 from ..calibrations import yaml_format
-from ..calibrations.devices import rules_for
+from ..calibrations.devices import (
+    OTHER,
+    device_named,
+)
 from ..calibrations.holdings import is_shrunk
 from ..calibrations.limits import MAX_BYTES, MAX_UNITS, MAX_YAML_BYTES, check_limit
-from ..calibrations.names import is_valid_name, printable, quoted
+from ..calibrations.names import is_valid_name
 from ..calibrations.record import Calibration, Inventory
-from ..calibrations.settings import HOST_TYPES, KIND_OF_FAMILY, check_given
+from ..calibrations.settings import check_given
 from ..errors import ShrinkageError
 from ..tables.calibrations import decode_csv
+from ..words import printable, quoted
 from .archives import YAML_SUFFIXES, is_litter, read_zip
 from .folders import list_folder, read_file
 from .interface import Progress
 from .placement import HOST_DEVICES, place, unit_of
 
 CSV_SUFFIXES = (".csv", ".tsv", ".txt")
-
-_CONFIGURED_ON_THE_UNIT = {"od": ("ir_led_intensity", "pd_channel"), "stirring": ("pwm_hz",), "pump": ()}
 
 
 class FileStore:
@@ -55,14 +57,13 @@ class FileStore:
 
     def own_settings(self, unit: str, device: str) -> dict[str, Any]:
         """Files hold no configuration, so only what the user has set is known."""
-        family = rules_for(device).family
-        if family == "other":
+        known = device_named(device)
+        if known is OTHER:
             raise ShrinkageError(f"the files do not say what settings its {device} needs. Calibrate it once.")
-        if missing := [key for key in _CONFIGURED_ON_THE_UNIT[family] if key not in self._settings]:
+        if missing := [key for key in known.configured if key not in self._settings]:
             options = " ".join(f"--set {key}=VALUE" for key in missing)
             raise ShrinkageError(f"the files do not hold its configuration. Pass {options}.")
-        needed = HOST_TYPES[KIND_OF_FAMILY[family]].defaults
-        return {key: value for key, value in self._settings.items() if key in needed}
+        return {key: value for key, value in self._settings.items() if key in known.defaults}
 
     @cached_property
     def _found(self) -> "_Collector":

@@ -12,8 +12,8 @@ from typing import Any, TypeVar
 
 import msgspec
 
-from ..calibrations.names import printable
 from ..errors import ShrinkageError
+from ..words import printable
 from .target import LogLine, Refused, WorkerError
 from .threads import in_background
 

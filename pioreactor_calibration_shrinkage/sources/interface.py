@@ -3,9 +3,9 @@
 from collections.abc import Callable, Collection, Sequence
 from typing import Any, Protocol
 
-from ..calibrations.names import printable, quoted
 from ..calibrations.record import Inventory
 from ..errors import ShrinkageError
+from ..words import printable, quoted
 
 Progress = Callable[[int, int], None]  # units read so far, and units in all
 

@@ -3,10 +3,17 @@
 import re
 from collections.abc import Sequence
 
-from ..calibrations.devices import OD_DEVICES, PUMP_DEVICES
-from ..calibrations.settings import HOST_TYPES
+from ..calibrations.devices import (
+    HOST_NAMES,
+    OD,
+    OTHER,
+    PUMP,
+    Device,
+    device_named,
+    device_of_type,
+)
 
-HOST_DEVICES = ("od", *OD_DEVICES, *PUMP_DEVICES, "stirring")
+HOST_DEVICES = (OD.family, *HOST_NAMES)
 
 _WORKERS_ZIP = re.compile(r"(.+?)_(?:calibrations|dot_pioreactor)(?: ?\(\d+\)| \d+)?(?:\.zip)?")
 _STORAGE_FOLDERS = ("calibrations", "storage", ".pioreactor")
@@ -29,21 +36,19 @@ def place(
 ) -> tuple[str | None, str | None]:
     """The unit and the device. Either is None where the file itself must say."""
     fields = document if isinstance(document, dict) else {}
-    host_type = HOST_TYPES.get(str(fields.get("calibration_type")))
-    family = host_type.family if host_type else None
-    if folders and _is_device(folders[-1], family, fields.get("calibrated_on_pioreactor_unit")):
+    device = device_of_type(str(fields.get("calibration_type")))
+    if folders and _is_device(folders[-1], device, fields.get("calibrated_on_pioreactor_unit")):
         return unit_of(folders[:-1], origin), folders[-1]
     if origin in HOST_DEVICES:
         return None, origin
-    if family == "pump":
-        return None, None if requested in ("od", *OD_DEVICES, "stirring") else requested
-    return None, None if family or requested in HOST_DEVICES else requested
+    may_be_requested = device in (PUMP, OTHER) and device_named(requested) in (device, OTHER)
+    return None, requested if may_be_requested else None
 
 
-def _is_device(folder: str, family: str | None, made_on: object) -> bool:
+def _is_device(folder: str, device: Device, made_on: object) -> bool:
     """Plugins name their own devices, so any folder may be one, unless the file shows otherwise."""
     if folder in HOST_DEVICES:
         return True
     if folder == made_on or folder in _STORAGE_FOLDERS:
         return False
-    return family != "od" or folder.startswith("od")
+    return device is not OD or folder.startswith("od")

@@ -8,9 +8,10 @@ import numpy as np
 from msgspec import Struct
 
 from ..calibrations.curves import Poly
-from ..calibrations.devices import rules_for
+from ..calibrations.devices import (
+    device_named,
+)
 from ..calibrations.record import Calibration, Inventory
-from ..calibrations.settings import HOST_TYPES, KIND_OF_FAMILY
 from ..stats.arrays import Array
 from .interface import Progress, choose_units
 
@@ -61,7 +62,7 @@ class SimulatedStore:
         return Inventory(units=tuple(chosen), calibrations=held)
 
     def own_settings(self, unit: str, device: str) -> dict[str, Any]:
-        return dict(HOST_TYPES[KIND_OF_FAMILY[rules_for(device).family]].defaults)
+        return dict(device_named(device).defaults)
 
     def _od(self, unit: str) -> Calibration:
         gain, blank, grid = self._factor(UNIT_SPREAD), 0.02 * self._factor(0.2), np.linspace(0, 4, 400)
@@ -100,17 +101,17 @@ class SimulatedStore:
     def _calibration(
         self, unit: str, device: str, x: Array, y: Array, own_fit: Array, visits_since: int = 0
     ) -> Calibration:
-        kind = KIND_OF_FAMILY[rules_for(device).family]
+        known = device_named(device)
         made = FIRST_DAY + timedelta(days=DAYS_BETWEEN_VISITS * (PUMP_VISITS - 1 - visits_since))
         return Calibration(
             unit=unit,
             device=device,
             name=f"simulated-{made:%Y-%m-%d}",
-            kind=kind,
+            kind=known.calibration_type,
             created_at=made,
             calibrated_on=unit,
-            x_label=HOST_TYPES[kind].x_label,
-            y_label=HOST_TYPES[kind].y_label,
+            x_label=known.x_labels[known.calibration_type],
+            y_label=known.y_label,
             x=tuple(x.round(4).tolist()),
             y=tuple(y.round(4).tolist()),
             curve=Poly(tuple(own_fit.tolist())),

@@ -6,13 +6,16 @@ from datetime import UTC, datetime, timedelta
 from statistics import mean, median_low
 from typing import Any
 
-from ..calibrations.devices import OD_DEVICES, PUMP_DEVICES, rules_for
+from ..calibrations.devices import (
+    OD,
+    PUMP,
+    device_named,
+)
 from ..calibrations.likeness import is_same_supply, voltage
 from ..calibrations.limits import MAX_FILES, MAX_POINTS, check_limit
-from ..calibrations.names import quoted
 from ..calibrations.record import Calibration
-from ..calibrations.settings import HOST_TYPES, KIND_OF_FAMILY
 from ..errors import ShrinkageError
+from ..words import quoted
 from .columns import Layout, od_label
 from .grid import read_table
 from .measurements import Measurement, read_measurements
@@ -56,7 +59,7 @@ def _order_notes(sittings: Sequence[Sitting]) -> list[str]:
 
 
 def _family(device: str | None) -> str | None:
-    return device if device in (None, "od") else rules_for(str(device)).family
+    return device if device in (None, "od") else device_named(str(device)).family
 
 
 def _device(row: Measurement, family: str | None, requested: str | None, given: Mapping[str, Any]) -> str:
@@ -68,7 +71,7 @@ def _device(row: Measurement, family: str | None, requested: str | None, given: 
         raise ShrinkageError("its columns x and y do not say what was measured. Name that with --device.")
     if _family(device) == "other":
         raise ShrinkageError(
-            f"a CSV can stand for {', '.join((*OD_DEVICES, *PUMP_DEVICES))} or stirring, "
+            f"a CSV can stand for {', '.join((*OD.names, *PUMP.names))} or stirring, "
             f"but not for {quoted(device)}. Correct that, or use its YAML files."
         )
     if family and _family(device) != family:
@@ -85,8 +88,9 @@ def _calibration(
     sitting: Sitting, device: str, name: str, place: int, layout: Layout, given: Mapping[str, Any]
 ) -> Calibration:
     family = str(_family(device))
-    host_type = HOST_TYPES[KIND_OF_FAMILY[family]]
-    x_label = od_label(layout.columns["x"]) if family == "od" else host_type.x_label
+    host_type = device_named(device)
+    usual_label = host_type.x_labels[host_type.calibration_type]
+    x_label = od_label(layout.columns["x"]) if family == "od" else usual_label
     known = {**given, **_stated_settings(sitting, list(host_type.defaults))}
     if family == "od" and device != "od":
         known["angle"] = device.removeprefix("od")
@@ -96,7 +100,7 @@ def _calibration(
         unit=sitting[0].unit,
         device=f"od{settings['angle']}" if family == "od" else device,
         name=name,
-        kind=KIND_OF_FAMILY[family] if x_label == host_type.x_label else "od",
+        kind=host_type.calibration_type if x_label == usual_label else "od",
         created_at=(start_of(sitting) or UNDATED) + timedelta(microseconds=place),  # orders one day's runs
         calibrated_on=sitting[0].unit,
         x_label=x_label,

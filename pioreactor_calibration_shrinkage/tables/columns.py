@@ -6,8 +6,8 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
-from ..calibrations.names import printable, quoted
 from ..errors import ShrinkageError
+from ..words import printable, quoted
 
 # Measure -> the factor that brings it to the host's. A column may name its measure, and so may a cell.
 Measures = dict[str, float]

@@ -9,11 +9,14 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import replace
 
-from ..calibrations.devices import PUMP_DEVICES
+from ..calibrations.devices import (
+    PUMP,
+)
 from ..calibrations.limits import MAX_POINTS, MAX_UNITS, check_limit
-from ..calibrations.names import NAME_RULE, calibration_name, nearest_name, quoted
+from ..calibrations.names import NAME_RULE, calibration_name, nearest_name
 from ..calibrations.settings import SETTING_KEYS, host_value
 from ..errors import ShrinkageError
+from ..words import quoted
 from .grid import Table
 from .values import is_missing, read_dates, read_numbers
 
@@ -109,7 +112,7 @@ def _tidy(cell: str) -> str:
 def _device(name: str) -> str:
     """Alt-media and Alt media pump are both alt_media_pump."""
     device = name.lower().replace(" ", "_").replace("-", "_")
-    return f"{device}_pump" if f"{device}_pump" in PUMP_DEVICES else device
+    return f"{device}_pump" if f"{device}_pump" in PUMP.names else device
 
 
 def _names(table: Table, role: str) -> list[str]:

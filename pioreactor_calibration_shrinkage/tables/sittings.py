@@ -5,8 +5,9 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from datetime import datetime, time, timedelta
 
-from ..calibrations.names import nearest_name, quoted
+from ..calibrations.names import nearest_name
 from ..errors import ShrinkageError
+from ..words import quoted
 from .measurements import Measurement
 
 DEFAULT_NAME = "measured"

@@ -9,9 +9,9 @@ from datetime import UTC, datetime, time, timedelta
 from decimal import Decimal
 from typing import TypeVar
 
-from ..calibrations.names import quoted
 from ..calibrations.record import in_utc
 from ..errors import ShrinkageError
+from ..words import quoted
 from .columns import Column
 from .grid import Table
 

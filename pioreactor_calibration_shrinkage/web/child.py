@@ -9,8 +9,8 @@ from typing import TypeVar
 
 import msgspec
 
-from ..calibrations.names import printable
 from ..errors import ShrinkageError
+from ..words import printable
 from .messages import Reply, Task
 
 Shape = TypeVar("Shape")

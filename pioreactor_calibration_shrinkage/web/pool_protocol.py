@@ -5,8 +5,10 @@ from pioreactor.calibrations.registry import CalibrationProtocol
 from pioreactor.calibrations.session_flow import SessionContext, SessionStep, fields, steps
 from pioreactor.calibrations.structured_session import CalibrationSession, CalibrationStep
 
-from ..calibrations.devices import rules_for
-from ..display.quantities import counted
+from ..calibrations.devices import (
+    device_named,
+)
+from ..words import counted
 from .address import BrowserOrigin, page_address
 from .messages import Account, Candidates, Choices, MakePreview, MakeSurvey, Preview, Save, Survey
 from .steps import (
@@ -109,7 +111,7 @@ class Confirm(SessionStep):
     step_id = "confirm"
 
     def render(self, context: SessionContext) -> CalibrationStep:
-        preview, when = kept(context, Preview), rules_for(context.session.target_device).takes_effect
+        preview, when = kept(context, Preview), device_named(context.session.target_device).takes_effect
         effect = f"A saved calibration is not in use until it is activated. Then it takes effect {when}."
         step = steps.form(
             f"Save {counted(len(preview.plan['changes']), 'new calibration')}?",

@@ -18,9 +18,9 @@ from ..display.blocks import sentences
 from ..display.html import render_page
 from ..display.html_page import Link, Page
 from ..display.left_alone import remarks
-from ..display.quantities import counted
 from ..errors import ShrinkageError
 from ..sources.cluster import ClusterStore
+from ..words import counted
 from .address import query_for
 from .messages import Candidates, Choices, Document, Preview, Survey
 

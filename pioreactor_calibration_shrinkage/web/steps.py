@@ -8,14 +8,16 @@ import msgspec
 from pioreactor.calibrations.session_flow import SessionContext, SessionStep, steps
 from pioreactor.calibrations.structured_session import CalibrationSession, CalibrationStep, utc_iso_timestamp
 
-from ..calibrations.devices import OD_DEVICES, PUMP_DEVICES
+from ..calibrations.devices import (
+    HOST_NAMES,
+)
 from ..errors import ShrinkageError
 from .child import ask
 from .messages import Account, Task
 
 Shape = TypeVar("Shape")
 
-DEVICES = [*OD_DEVICES, *PUMP_DEVICES, "stirring"]
+DEVICES = list(HOST_NAMES)
 AFTER_THE_HOSTS_OWN = 100  # a priority; theirs go up to 99
 
 

@@ -10,7 +10,8 @@ from ..calibrations.record import Inventory
 from ..display.blocks import Section, Table
 from ..display.comparison import compare
 from ..display.preview_chart import telling_units
-from ..display.quantities import NO_VALUE, axes_of, counted
+from ..display.quantities import axes_of
+from ..words import NO_VALUE, counted
 
 HOST_COLOURS = 6  # after these, the host's chart repeats them
 

@@ -10,7 +10,7 @@ import rig
 SCRIPT = """
 import msgspec
 from pioreactor_calibration_shrinkage.errors import ShrinkageError
-from pioreactor_calibration_shrinkage.stores.cluster import ClusterStore
+from pioreactor_calibration_shrinkage.sources.cluster import ClusterStore
 steps = []
 try:
     store = ClusterStore()

@@ -97,6 +97,6 @@ def test_undo_needs_no_numpy(operator, cluster):
     operator.push("--activate")
     result = cluster.run("pio-shrinkage", "undo", "--yes", env={"PYTHONPROFILEIMPORTTIME": "1"})
     assert result.returncode == 0
-    assert "rollout.journal" in result.stderr
+    assert "saving.journal" in result.stderr
     assert "numpy" not in result.stderr
     assert "scipy" not in result.stderr
