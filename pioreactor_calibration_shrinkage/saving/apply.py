@@ -1,8 +1,7 @@
 """Send a plan: look again, save, read back, and only then activate."""
 
 from functools import partial
-from threading import Event
-from time import monotonic
+from time import monotonic, sleep
 
 from .. import __version__
 from ..errors import ShrinkageError
@@ -10,7 +9,7 @@ from ..sources.cluster import read_calibration
 from ..sources.target import Refused, Snapshot, Target, WorkerError
 from ..words import printable
 from .journal import Action, Intent, Journal, Started, digest
-from .outcomes import Outcome, Status, carry_out, journalled, log_changes, result_of
+from .outcomes import Outcome, ShouldStop, Status, carry_out, journalled, log_changes, result_of
 from .plan import Change, Plan
 from .runs import MAY_STILL_ARRIVE, replay
 
@@ -19,8 +18,13 @@ ARRIVAL_POLL_S = 0.1
 WORKER_FOLDER = "/home/pioreactor/.pioreactor/storage/calibrations"
 
 
-def apply(plan: Plan, store: Target, journal: Journal, *, activate: bool) -> tuple[Outcome, ...]:
-    """One outcome per change, also after Ctrl-C. Raises ShrinkageError only before anything is sent."""
+def apply(
+    plan: Plan, store: Target, journal: Journal, *, activate: bool, should_stop: ShouldStop = lambda: False
+) -> tuple[Outcome, ...]:
+    """One outcome per change, also after Ctrl-C. Raises ShrinkageError only before anything is sent.
+
+    `should_stop` is asked before each write, from several threads. Once it is true, no other write starts.
+    """
     with journal.lock():
         runs = replay(journal.entries())
         if any(run.run == plan.run for run in runs):
@@ -33,17 +37,17 @@ def apply(plan: Plan, store: Target, journal: Journal, *, activate: bool) -> tup
         }
         journal.append(Started(run=plan.run, version=__version__, label=plan.label))
 
-        def deliver(stop: Event, change: Change) -> Outcome:
+        def deliver(stop: ShouldStop, change: Change) -> Outcome:
             is_queued = (change.unit, change.device, change.name) in queued
             return _Delivery(plan.run, change, store, journal, stop).send(activate, is_queued)
 
-        outcomes = carry_out(plan.changes, deliver)
+        outcomes = carry_out(plan.changes, deliver, should_stop)
     log_changes(store, f"Run {plan.run}", outcomes)
     return outcomes
 
 
 class _Delivery:
-    def __init__(self, run: str, change: Change, store: Target, journal: Journal, stop: Event) -> None:
+    def __init__(self, run: str, change: Change, store: Target, journal: Journal, stop: ShouldStop) -> None:
         self._run, self._change, self._store, self._journal, self._stop = run, change, store, journal, stop
         self._key = (change.device, change.name)
         self._content = change.text.encode()
@@ -51,8 +55,8 @@ class _Delivery:
 
     def send(self, activate: bool, is_queued: bool) -> Outcome:
         try:
-            before = None if self._stop.is_set() else self._look_again(is_queued)
-            if before is None or self._stop.is_set():
+            before = None if self._stop() else self._look_again(is_queued)
+            if before is None or self._stop():
                 return self._outcome("interrupted", f"Stopped before {self._change.unit} was written to.")
             intent = self._intent("save", before)
             self._journal.append(intent)
@@ -119,13 +123,14 @@ class _Delivery:
         while True:
             snapshot = self._store.snapshot(self._change.unit)
             has_arrived = snapshot.files.get(self._key) == self._content
-            if has_arrived or monotonic() >= deadline or self._stop.wait(ARRIVAL_POLL_S):
+            if has_arrived or monotonic() >= deadline or self._stop():
                 return snapshot
+            sleep(ARRIVAL_POLL_S)
 
     def _activate(self, snapshot: Snapshot) -> Outcome:
         change = self._change
         try:
-            if self._stop.is_set():
+            if self._stop():
                 raise ShrinkageError("The run was stopped.")
             if self._active_has_changed(snapshot):
                 now = printable(snapshot.active.get(change.device, "none"))

@@ -12,6 +12,7 @@ from ..sources.threads import for_each, in_background
 from .journal import Intent, Journal, Result
 
 Item = TypeVar("Item")
+ShouldStop = Callable[[], bool]
 
 Status = Literal[
     "saved",
@@ -43,10 +44,14 @@ class Outcome(Struct, frozen=True, kw_only=True):
         return self.status in ("absent", "awaited", "kept", "failed", "interrupted")
 
 
-def carry_out(items: Sequence[Item], work: Callable[[Event, Item], Outcome]) -> tuple[Outcome, ...]:
-    """Work on all at once. Ctrl-C sets the event, then waits, so that requests under way are journalled."""
+def carry_out(
+    items: Sequence[Item],
+    work: Callable[[ShouldStop, Item], Outcome],
+    should_stop: ShouldStop = lambda: False,
+) -> tuple[Outcome, ...]:
+    """Work on all at once. Ctrl-C tells the work to stop, then waits, so that requests are journalled."""
     stop = Event()
-    outcomes = in_background(partial(for_each, items, partial(work, stop)))
+    outcomes = in_background(partial(for_each, items, partial(work, lambda: stop.is_set() or should_stop())))
     try:
         return tuple(outcomes.result())
     except KeyboardInterrupt:

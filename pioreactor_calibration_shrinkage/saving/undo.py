@@ -3,7 +3,6 @@
 import contextlib
 from collections.abc import Sequence
 from functools import partial
-from threading import Event
 from typing import Literal
 
 from ..calibrations.names import is_valid_name
@@ -12,7 +11,7 @@ from ..sources.target import Snapshot, Target, WorkerError
 from ..sources.threads import for_each
 from ..words import printable, quoted
 from .journal import Action, Intent, Journal, Reviewed, digest
-from .outcomes import Outcome, Status, carry_out, journalled, log_changes
+from .outcomes import Outcome, ShouldStop, Status, carry_out, journalled, log_changes
 from .runs import MAY_STILL_ARRIVE, Run, Written, replay
 
 
@@ -32,7 +31,7 @@ def undo(run: str, store: Target, journal: Journal, *, dry_run: bool = False) ->
         runs = replay(journal.entries())
         position = _position(run, runs)
 
-        def reverse(stop: Event, file: Written) -> Outcome:
+        def reverse(stop: ShouldStop, file: Written) -> Outcome:
             return _Reversal(run, file, runs[:position], store, None if dry_run else journal).attempt(stop)
 
         outcomes = carry_out(runs[position].files, reverse)
@@ -68,14 +67,14 @@ class _Reversal:
         self._subject = f"{file.unit}'s {file.device} calibration {file.name}"
         self._is = "is" if journal else "would be"
 
-    def attempt(self, stop: Event) -> Outcome:
+    def attempt(self, stop: ShouldStop) -> Outcome:
         file, again = self._file, f"Then repeat `undo {self._run}`."
         if file.state in ("removed", "refused"):
             why = "is already gone" if file.state == "removed" else "was never saved"
             return self._outcome("absent", f"{self._subject} {why}.")
         try:
-            snapshot = None if stop.is_set() else self._store.snapshot(file.unit)
-            if snapshot is None or stop.is_set():
+            snapshot = None if stop() else self._store.snapshot(file.unit)
+            if snapshot is None or stop():
                 return self._outcome("interrupted", f"Stopped before {file.unit}. Repeat `undo {self._run}`.")
             return self._reverse(snapshot)
         except ShrinkageError as error:

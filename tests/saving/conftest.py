@@ -1,4 +1,5 @@
 import json
+import re
 
 import pytest
 import rig
@@ -26,7 +27,11 @@ class Operator:
         process = self.start(*arguments)
         process.stdin.write("\n\n")
         process.stdin.flush()
-        assert any(line.startswith("Fit:") for line in process.stdout)
+        asked = ""
+        while not re.search(r"Save \d+ new calibrations", asked):  # the question ends in no line break
+            letter = process.stderr.read(1)
+            assert letter, asked
+            asked += letter
         return process
 
     def finish(self, process, answers=""):

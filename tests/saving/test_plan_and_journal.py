@@ -101,6 +101,12 @@ def test_a_file_cut_short_is_not_activated_and_undo_removes_it(tmp_path):
     assert (undo(plan.run, worker, journal)[0].status, worker.files) == ("removed", {})
 
 
+def test_a_caller_can_stop_a_run(tmp_path):
+    plan, worker = make_plan([draft()], EMPTY, label="x"), FullDisk()
+    (outcome,) = apply(plan, worker, Journal(tmp_path), activate=True, should_stop=lambda: True)
+    assert (outcome.status, worker.files) == ("interrupted", {})
+
+
 def test_a_plan_is_sent_once(tmp_path):
     plan = make_plan([draft()], EMPTY, label="x")
     apply(plan, FullDisk(), Journal(tmp_path), activate=False)
