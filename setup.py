@@ -26,6 +26,7 @@ REQUIREMENTS = (
     "scipy>=1.13",
 )
 TEST_REQUIREMENTS = (
+    "Adafruit-Blinka~=9.1",  # the host imports it before it reads even a mock photodiode
     "amqtt",
     "build",
     "hypothesis",

@@ -7,6 +7,13 @@ Each unit is the installed host's own Flask app and huey consumer, with private 
     with start_cluster(python, workers=16) as cluster:
         cluster.add("worker01", "od90", document("od90", "first", x, y))
         cluster.pio("calibrations", "shrinkage", "--yes")
+
+With `hardware=True`, the host's jobs and protocols run on mock hardware:
+
+    cluster.shine("worker01", od90=0.21)
+    cluster.pio("run", "od_reading", "--snapshot", unit="worker01")
+
+An XR is `start_cluster(..., xr=["worker02"])`, since the servers read their configuration once.
 """
 
 from .cluster import Cluster

@@ -37,6 +37,7 @@ class Cluster:
             self.resume("web", name)
             self.resume("huey", name)
             self.configure(name, {})
+            self.shine(name)
             shutil.rmtree(self.storage(name) / "calibrations", ignore_errors=True)
             (self.storage(name) / "calibrations").mkdir(exist_ok=True)
             with self._active_table(name) as table:
@@ -69,6 +70,21 @@ class Cluster:
         """Replace the unit's own configuration, which overrides the shared one."""
         write_ini(Path(self.units[unit].home, "dot/unit_config.ini"), sections)
         write_ini(Path(self.units[LEADER].home, f"dot/config_{unit}.ini"), sections)  # where old hosts look
+
+    def shine(self, unit, **signals):
+        """Set what the unit's photodiodes report, such as `od90=0.21`. It needs `hardware`; unset is dark."""
+        replace_text(Path(self.units[unit].home, "light.json"), json.dumps(signals))
+
+    @contextlib.contextmanager
+    def holding(self, unit):
+        """Stall the unit's photodiodes. Yields a function that waits until a reading is stalled."""
+        hold, held = (Path(self.units[unit].home, name) for name in ("hold", "held"))
+        held.unlink(missing_ok=True)
+        hold.touch()
+        try:
+            yield lambda: wait_for(f"{unit} to start reading", held.exists)
+        finally:
+            hold.unlink()
 
     def set_latency(self, milliseconds):
         replace_text(self.state.latency_path, str(milliseconds / 1000))
@@ -113,12 +129,12 @@ class Cluster:
     def program(self, name):
         return str(Path(self.state.python).with_name(name))
 
-    def start(self, program, *arguments, env=None):
+    def start(self, program, *arguments, env=None, unit=LEADER):
         """Start "pio", "pio-shrinkage" or "python" with text pipes. `reset` kills what still runs."""
         process = subprocess.Popen(
             [self.program(program), *map(str, arguments)],
-            env=self.environment | (env or {}),
-            cwd=self.units[LEADER].home,
+            env=self.environment | self.state.environment(self.units[unit]) | (env or {}),
+            cwd=self.units[unit].home,
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
@@ -129,8 +145,8 @@ class Cluster:
         self._commands.append(process)
         return process
 
-    def run(self, program, *arguments, input="", env=None):
-        process = self.start(program, *arguments, env=env)
+    def run(self, program, *arguments, input="", **options):
+        process = self.start(program, *arguments, **options)
         stdout, stderr = process.communicate(input, timeout=COMMAND_TIMEOUT_S)
         return subprocess.CompletedProcess(process.args, process.returncode, stdout, stderr)
 

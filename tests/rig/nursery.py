@@ -89,7 +89,8 @@ def serve_web(state, unit):
 
 def serve_huey(state, unit):
     queue = importlib.import_module("pioreactor.web.tasks").huey
-    threads = 10 if unit.name == LEADER else 1  # the leader fans out through its queue
+    # The leader fans out through its queue, and a protocol's step waits for a second task that measures.
+    threads = 10 if unit.name == LEADER else 2 if state.hardware else 1
     consumer = queue.create_consumer(workers=threads, periodic=False, initial_delay=HUEY_POLL_S, backoff=1.0)
     Path(unit.home, "huey.ready").touch()
     consumer.run()

@@ -29,6 +29,7 @@ class State:
     root: str
     python: str
     testing: bool
+    hardware: bool
     units: list[Unit]
     ui_port: int
     mqtt_port: int
@@ -57,7 +58,9 @@ class State:
 
     def environment(self, unit):
         programs = Path(self.python).parent
+        plugins = {"PLUGINS_DEV": str(Path(__file__).with_name("plugins"))} if self.hardware else {}
         return {
+            **plugins,
             "HOSTNAME": unit.name,
             "HOME": unit.home,
             "LANG": "C.UTF-8",

@@ -21,10 +21,11 @@ UNSERVED = ("dead", "hanging", "impostor")
 
 
 @contextlib.contextmanager
-def start_cluster(python, workers=4, *, latency_ms=0, testing=False):
+def start_cluster(python, workers=4, *, latency_ms=0, testing=False, hardware=False, xr=()):
     """Yield a `Cluster` with no calibrations. `workers` is a number (worker01, ...) or a list of names.
 
     `python` is the interpreter that has the host. Old hosts, such as 26.1.30, need `testing`.
+    With `hardware`, jobs and protocols run on the host's mock hardware: see `Cluster.shine`.
     """
     names = [f"worker{i + 1:02}" for i in range(workers)] if isinstance(workers, int) else list(workers)
     with contextlib.ExitStack() as stack:
@@ -36,12 +37,12 @@ def start_cluster(python, workers=4, *, latency_ms=0, testing=False):
         with reserve_port([LEADER_ADDRESS])[0] as spare:
             mqtt_port = spare.getsockname()[1]
         # Not resolved: that would leave the virtual environment.
-        state = State(
-            str(root), str(Path(python).absolute()), testing, units, held[0].getsockname()[1], mqtt_port
-        )
+        python = str(Path(python).absolute())
+        ui_port = held[0].getsockname()[1]
+        state = State(str(root), python, testing or hardware, hardware, units, ui_port, mqtt_port)
         for unit in state.served:
             unit.socket_fd = sockets[unit.name].fileno()
-            lay_out(state, unit)
+            lay_out(state, unit, is_xr=unit.name in xr)
         state.latency_path.write_text("0")
         state.save()
         nursery = stack.enter_context(start_nursery(state))  # leaving closes its stdin and waits for it
