@@ -25,7 +25,14 @@ def choose_run(name: str | None, store: Target, journal: Journal) -> Run:
     return next((run for run in reversed(runs) if not run.is_undone or _has_late_file(run, store)), runs[-1])
 
 
-def undo(run: str, store: Target, journal: Journal, *, dry_run: bool = False) -> tuple[Outcome, ...]:
+def undo(
+    run: str,
+    store: Target,
+    journal: Journal,
+    *,
+    dry_run: bool = False,
+    should_stop: ShouldStop = lambda: False,
+) -> tuple[Outcome, ...]:
     """One outcome per file that the run sent. With `dry_run`, what they would be."""
     with contextlib.nullcontext() if dry_run else journal.lock():
         runs = replay(journal.entries())
@@ -34,7 +41,7 @@ def undo(run: str, store: Target, journal: Journal, *, dry_run: bool = False) ->
         def reverse(stop: ShouldStop, file: Written) -> Outcome:
             return _Reversal(run, file, runs[:position], store, None if dry_run else journal).attempt(stop)
 
-        outcomes = carry_out(runs[position].files, reverse)
+        outcomes = carry_out(runs[position].files, reverse, should_stop)
     if not dry_run:
         log_changes(store, f"Undo of run {run}", outcomes)
     return outcomes
