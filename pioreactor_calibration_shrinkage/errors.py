@@ -1,5 +1,12 @@
-"""The one exception that users are meant to read."""
+"""The exceptions that users are meant to read."""
 
 
 class ShrinkageError(Exception):
     """Something the user can put right. The message names the cause and the remedy."""
+
+
+class UnknownColumns(ShrinkageError):
+    """A table whose headers do not say which column is which."""
+
+    headers: tuple[str, ...] = ()  # as `--column ROLE=HEADER` takes them
+    guess: tuple[tuple[str, str], ...] = ()  # (role, header), for the user to confirm

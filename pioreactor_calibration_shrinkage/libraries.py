@@ -14,10 +14,11 @@ from .errors import ShrinkageError
 
 # The host itself brings click, msgspec, PyYAML and Jinja2.
 REQUIREMENTS = {"numpy": "numpy>=2.0", "plotext": "plotext>=5.2.8,<6", "scipy": "scipy>=1.13"}
+FOR_WORKBOOKS = {"openpyxl": "openpyxl>=3.1,<3.2"}  # all else works without it
 
 
-def missing_libraries() -> list[str]:
-    return [name for name in REQUIREMENTS if find_spec(name) is None]
+def missing_libraries(wanted: dict[str, str] = REQUIREMENTS) -> list[str]:
+    return [name for name in wanted if find_spec(name) is None]
 
 
 def require_libraries() -> None:
@@ -54,7 +55,9 @@ def _requirements(missing: list[str]) -> list[str]:
     """scipy brings numpy along, so numpy is held to its pin even where it is not missing."""
     pins = _pins()
     names = sorted({*missing, "numpy"} if "scipy" in missing else missing)
-    return [f"{name}=={pins[name]}" if name in pins else REQUIREMENTS[name] for name in names]
+    return [
+        f"{name}=={pins[name]}" if name in pins else (REQUIREMENTS | FOR_WORKBOOKS)[name] for name in names
+    ]
 
 
 def _pins() -> dict[str, str]:
@@ -70,10 +73,11 @@ def _pins() -> dict[str, str]:
 
 def install_missing() -> None:
     """Wheels only, since compiling scipy on a leader could exhaust its memory."""
-    if missing := missing_libraries():
-        pip = [sys.executable, "-m", "pip", "install", "--only-binary=:all:", "--retries=1", "--timeout=15"]
-        if subprocess.run([*pip, *_requirements(missing)], check=False).returncode:
-            print(f"The plugin is installed, but cannot fit yet. {instructions(missing)}", file=sys.stderr)
+    pip = [sys.executable, "-m", "pip", "install", "--only-binary=:all:", "--retries=1", "--timeout=15"]
+    for wanted, task in ((REQUIREMENTS, "fit"), (FOR_WORKBOOKS, "read workbooks")):
+        missing = missing_libraries(wanted)
+        if missing and subprocess.run([*pip, *_requirements(missing)], check=False).returncode:
+            print(f"The plugin is installed, but cannot {task} yet. {instructions(missing)}", file=sys.stderr)
 
 
 if __name__ == "__main__":

@@ -10,6 +10,13 @@ from .record import Calibration
 
 UNKNOWN_VOLTAGE = -1.0  # what the host records when the supply was not measured
 
+VOLTS = {"v": 1.0, "volt": 1.0, "volts": 1.0, "mv": 1e-3}
+PERCENT = {"%": 1.0, "percent": 1.0}
+OD_HEADERS = r"(?:od|opticaldensity)(\d{3})?(?:nm)?s?"
+_SECONDS = {"s": 1.0, "sec": 1.0, "seconds": 1.0, "ms": 1e-3, "min": 60.0, "minutes": 60.0}
+_MILLILITRES = {"ml": 1.0, "ul": 1e-3, "μl": 1e-3, "l": 1e3}
+_KNOWN = "(?:known|true|measured|actual|standard|std|ref|reference)?"
+
 
 class Axis(Struct, frozen=True):
     """A quantity in the user's words. Call it for a value with its unit: "OD 0.85", "0.96 mL"."""
@@ -25,6 +32,13 @@ class Axis(Struct, frozen=True):
         return f"{self.prefix}{number(low)} to {number(high)}{self.suffix}"
 
 
+class Header(Struct, frozen=True):
+    """How people head a quantity's column in a table."""
+
+    pattern: str  # for a header in lower case, less its spaces, punctuation and anything in brackets
+    measures: dict[str, float] = {}  # each with the factor that brings it to the host's
+
+
 class Device(Struct, frozen=True, kw_only=True):
     """A kind of device: how the host stores and uses its calibrations, how they are fitted, and its words."""
 
@@ -34,6 +48,8 @@ class Device(Struct, frozen=True, kw_only=True):
     y_label: str = "y"
     defaults: dict[str, Any] = {}  # every setting that the host requires
     configured: tuple[str, ...] = ()  # the settings that only a unit's own config.ini can give
+    x_header: Header = Header("x|xvalues?")
+    y_header: Header = Header("y|yvalues?")
 
     form: Literal["blanked", "proportional", "free"]  # of the curve: see `Readings`
     reads_x: bool  # a sensor turns y into x. A pump or a stirrer is asked for y, and is driven at x
@@ -65,6 +81,8 @@ OD = Device(
     y_label="Voltage",
     defaults={"ir_led_intensity": 80.0, "angle": "90", "pd_channel": "2"},
     configured=("ir_led_intensity", "pd_channel"),
+    x_header=Header(f"{_KNOWN}(?:{OD_HEADERS}|concentration|density)|spectrophotometer"),
+    y_header=Header("voltages?|volts?|v|signal|reading", VOLTS),
     form="blanked",
     reads_x=True,
     depends_on_organism=True,
@@ -81,6 +99,8 @@ PUMP = Device(
     x_labels={"simple_peristaltic_pump": "Duration"},
     y_label="Volume",
     defaults={"hz": 250.0, "dc": 100.0, "voltage": UNKNOWN_VOLTAGE},
+    x_header=Header("durations?|seconds|time|runtime", _SECONDS),
+    y_header=Header("volumes?|vol|ml", _MILLILITRES),
     form="proportional",
     reads_x=False,
     uses_history=True,
@@ -98,6 +118,8 @@ STIRRER = Device(
     y_label="RPM",
     defaults={"pwm_hz": 200.0, "voltage": UNKNOWN_VOLTAGE},
     configured=("pwm_hz",),
+    x_header=Header("dc|duty|dutycycle", PERCENT),
+    y_header=Header("rpm|measuredrpm|speed", {"rpm": 1.0}),
     form="free",
     reads_x=False,
     uses_history=True,
@@ -111,7 +133,7 @@ STIRRER = Device(
 DEVICES = (OD, PUMP, STIRRER)
 HOST_NAMES = tuple(name for device in DEVICES for name in device.names)
 
-# Another plugin's device, or another instrument. `device_of` gives it its own axes.
+# Another plugin's device. `device_of` gives it its own axes.
 OTHER = Device(
     family="other",
     form="free",
@@ -122,6 +144,21 @@ OTHER = Device(
     point="standard",
     takes_effect="when its plugin next loads it",
     repair="Check its wiring",
+)
+# Any other instrument, known from a table alone. It is no device of the host's, so nothing is saved for it.
+INSTRUMENT = replace(
+    OTHER,
+    family="instrument",
+    x_labels={"table": "x"},
+    x_header=Header(f"{_KNOWN}(?:conc|concentration|density|dose)"),
+    y_header=Header(
+        "(?:raw)?(?:voltages?|volts?|m?v|signal|reading|response|counts?|adc|raw|intensity|fluorescence|rfu|rlu)"
+        rf"|luminescence|abs|absorbance|(?:a|abs|absorbance)\d{{3}}(?:nm)?|{OD_HEADERS}"
+    ),
+    form="blanked",
+    depends_on_organism=True,
+    noun="instrument",
+    repair="Check it, and measure its standards again",
 )
 
 
@@ -142,4 +179,5 @@ def device_of(calibration: Calibration) -> Device:
     if (device := device_named(calibration.device)) is not OTHER:
         return device
     x, y = calibration.x_label, calibration.y_label
-    return replace(OTHER, x=Axis(x, prefix=f"{x} "), y=Axis(y, prefix=f"{y} "))
+    device = INSTRUMENT if calibration.kind == INSTRUMENT.calibration_type else OTHER
+    return replace(device, x=Axis(x, prefix=f"{x} "), y=Axis(y, prefix=f"{y} "))
