@@ -14,6 +14,7 @@ import click
 
 from ..display.wrapping import WIDTH, wrap
 from ..errors import ShrinkageError
+from . import signals
 
 if TYPE_CHECKING:
     from ..display.blocks import Section
@@ -44,6 +45,11 @@ class Group(click.Group):
             if error.name not in (missing := missing_libraries()):
                 raise
             message = instructions(missing)
+        except OSError:
+            if not signals.held:
+                raise
+            signals.discard_output()  # workers were changed, and then the terminal went away
+            raise click.exceptions.Exit(PARTLY_DONE) from None
         except KeyboardInterrupt:
             message = "Stopped."
         tell(f"Error: {message}")
@@ -54,7 +60,7 @@ def exit_status(outcomes: Sequence["Outcome"], *, some_unreachable: bool = False
     failures = [each for each in outcomes if each.is_failure]
     if outcomes and len(failures) == len(outcomes) and all(each.changed_nothing for each in failures):
         return NOTHING_DONE
-    return PARTLY_DONE if failures or some_unreachable else DONE
+    return PARTLY_DONE if failures or some_unreachable or signals.received else DONE
 
 
 def say(*paragraphs: str) -> None:

@@ -1,6 +1,7 @@
 """The command, under all three of its names. It imports on use, so that --help and `undo` stay quick."""
 
 import os
+from contextlib import nullcontext
 from typing import Any
 
 import click
@@ -33,9 +34,15 @@ def shrinkage(context: click.Context, /, inputs: Inputs, **given: Any) -> None:
     # The matrices are small, so more threads only cost time, and a leader may be running experiments.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     if context.invoked_subcommand is None:
-        from .run import run
+        from ..saving.bookmark import preparing_run
 
-        context.exit(run(inputs, _checked(Saving(**given), inputs)))
+        saving = _checked(Saving(**given), inputs)
+        is_local = saving.dry_run or saving.out or inputs.paths
+        with nullcontext() if is_local else preparing_run(asks=saving.asks):  # before the slow imports
+            from .run import run
+
+            status = run(inputs, saving)
+        context.exit(status)
 
 
 def _checked(saving: Saving, inputs: Inputs) -> Saving:

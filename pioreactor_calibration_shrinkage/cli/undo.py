@@ -1,9 +1,11 @@
 """The `undo` and `history` commands. They import on use, so that --help stays quick."""
 
+from collections.abc import Sequence
+
 import click
 
 from ..errors import ShrinkageError
-from . import console
+from . import console, signals
 from .console import json_option
 
 
@@ -22,20 +24,25 @@ def undo(context: click.Context, name: str | None, yes: bool, dry_run: bool, as_
     from ..display.outcomes import describe_undo, undo_document
     from ..saving import undo as rollout
     from ..saving.journal import Journal
+    from ..saving.outcomes import Outcome
     from ..sources.cluster import ClusterStore
 
     journal, store = Journal.on_leader(), ClusterStore()
     run = rollout.choose_run(name, store, journal)
-    if not yes and not dry_run:
+    if run.files and not yes and not dry_run:
         preview = rollout.undo(run.run, store, journal, dry_run=True)
         console.tell(*describe_undo(run, preview, dry_run=True))
         if not console.confirm("Go ahead?"):
             raise ShrinkageError("Not confirmed, so nothing was changed.")
-    outcomes = rollout.undo(run.run, store, journal, dry_run=dry_run)
-    if as_json:
-        console.print_json(undo_document(run, outcomes, dry_run=dry_run))
-    else:
-        console.say(*describe_undo(run, outcomes, dry_run=dry_run))
+
+    def report(outcomes: Sequence[Outcome]) -> None:
+        if as_json:
+            console.print_json(undo_document(run, outcomes, dry_run=dry_run))
+        else:
+            console.say(*describe_undo(run, outcomes, dry_run=dry_run))
+
+    should_stop = (lambda: False) if dry_run else signals.hold()
+    outcomes = rollout.undo(run.run, store, journal, dry_run=dry_run, should_stop=should_stop, report=report)
     context.exit(console.exit_status(outcomes))
 
 

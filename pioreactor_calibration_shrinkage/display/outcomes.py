@@ -35,6 +35,11 @@ def describe_activation(device: str) -> str:
 
 
 def describe_undo(run: Run, outcomes: Sequence[Outcome], *, dry_run: bool) -> list[str]:
+    if not run.files:
+        return [
+            f"That run saved nothing, so there is nothing to undo. It began at {_moment(run)}.",
+            "`history` lists the runs before it, and a further `undo` goes back to them.",
+        ]
     if dry_run:
         return [f"Undoing run {run.run} of {_moment(run)}:", *_messages(outcomes)]
     return [*_messages(outcomes), f"Undo of run {run.run}: {_tally([each.status for each in outcomes])}."]
@@ -70,7 +75,7 @@ def outcomes_by_device(outcomes: Sequence[Outcome]) -> dict[str, list[dict[str, 
 
 def undo_document(run: Run, outcomes: Sequence[Outcome], *, dry_run: bool) -> dict[str, Any]:
     devices = {device: {"outcomes": entries} for device, entries in outcomes_by_device(outcomes).items()}
-    return {"run": run.run, "dry_run": dry_run, "devices": devices}
+    return {"run": run.run or None, "dry_run": dry_run, "devices": devices}
 
 
 def history_document(runs: Sequence[Run]) -> dict[str, Any]:

@@ -48,6 +48,7 @@ class Intent(_AboutFile, frozen=True, kw_only=True, tag="intent"):
     action: Action
     previous: str | None = None  # what was active before; for "restore", what is to be active again
     digest: str | None = None  # of the text to be saved
+    text: str | None = None  # by which what a power cut leaves of it is told from a user's edit
 
 
 class Result(_AboutFile, frozen=True, kw_only=True, tag="result"):
@@ -90,7 +91,7 @@ class Journal:
         return cls(home / "storage" / "calibration_shrinkage")
 
     def entries(self) -> list[Entry]:
-        with self._explained("read"):
+        with self.explained("read"):
             lines = self.path.read_bytes().split(b"\n") if self.path.exists() else []
         return [entry for line in lines if (entry := self._decode(line))]
 
@@ -98,7 +99,7 @@ class Journal:
         """Call it under `lock`, from any thread."""
         # With a line break on each side, a write torn by a power cut spoils neither of its neighbours.
         line = b"\n%b\n" % msgspec.json.encode(entry)
-        with self._explained("written"), self.path.open("ab", buffering=0) as file:
+        with self.explained("written"), self.path.open("ab", buffering=0) as file:
             if file.write(line) != len(line):
                 raise OSError("the disk is full")
             if isinstance(entry, Intent):  # a lost result only makes undo look for itself
@@ -110,8 +111,8 @@ class Journal:
         import fcntl  # not on Windows, where the commands that work from files still import this module
 
         with contextlib.ExitStack() as stack:
-            with self._explained("written"):
-                self._create()
+            with self.explained("written"):
+                self.create()
                 folder = os.open(self.folder, os.O_RDONLY)
                 stack.callback(os.close, folder)
                 os.fsync(folder)
@@ -124,7 +125,7 @@ class Journal:
                 ) from None
             yield
 
-    def _create(self) -> None:
+    def create(self) -> None:
         self.folder.mkdir(exist_ok=True)
         self.path.open("ab").close()
         group = self.folder.parent.stat().st_gid
@@ -143,11 +144,11 @@ class Journal:
                 )
             entry: Entry = msgspec.json.decode(line, type=Entry)
         except (msgspec.DecodeError, UnicodeDecodeError):
-            return None  # torn: if it was an intent, its request was never sent
+            return None  # torn or damaged: the other lines and the worker make up for it
         return entry
 
     @contextlib.contextmanager
-    def _explained(self, verb: str) -> Iterator[None]:
+    def explained(self, verb: str) -> Iterator[None]:
         try:
             yield
         except OSError as error:

@@ -34,6 +34,7 @@ class Outcome(Struct, frozen=True, kw_only=True):
     name: str
     status: Status
     message: str  # whole sentences that name the worker, and the remedy where there is one
+    has_written: bool = False  # an undo changed the worker, or may have, whatever became of the file
 
     @property
     def is_failure(self) -> bool:
@@ -41,7 +42,7 @@ class Outcome(Struct, frozen=True, kw_only=True):
 
     @property
     def changed_nothing(self) -> bool:
-        return self.status in ("absent", "awaited", "kept", "failed", "interrupted")
+        return not self.has_written and self.status in ("absent", "awaited", "kept", "failed", "interrupted")
 
 
 def carry_out(
@@ -52,11 +53,11 @@ def carry_out(
     """Work on all at once. Ctrl-C tells the work to stop, then waits, so that requests are journalled."""
     stop = Event()
     outcomes = in_background(partial(for_each, items, partial(work, lambda: stop.is_set() or should_stop())))
-    try:
-        return tuple(outcomes.result())
-    except KeyboardInterrupt:
-        stop.set()
-        return tuple(outcomes.result())
+    while True:
+        try:
+            return tuple(outcomes.result())
+        except KeyboardInterrupt:
+            stop.set()
 
 
 def journalled(journal: Journal, intent: Intent, request: Callable[[], None]) -> None:

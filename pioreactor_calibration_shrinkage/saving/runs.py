@@ -19,6 +19,7 @@ FileState = Literal[
     "awaited",  # never seen, not even by an undo, and perhaps still in the worker's queue
 ]
 NOT_YET_UNDONE = ("unconfirmed", "saved", "activated")
+NOT_EXPECTED = ("removed", "refused")
 MAY_STILL_ARRIVE = ("unconfirmed", "awaited")
 
 
@@ -28,9 +29,12 @@ class Written(Struct, frozen=True, kw_only=True):
     unit: str
     device: str
     name: str
-    previous: str | None  # what was active before
-    digests: tuple[str, ...]  # content that is the run's own
-    state: FileState
+    previous: str | None = None  # what was active before
+    knows_previous: bool = False  # False if the lines that said so are damaged
+    digests: tuple[str, ...] = ()  # content that is the run's own
+    text: str = ""  # as sent; older journals lack it
+    was_activated: bool = False  # the run asked for that, and no undo has taken it back
+    state: FileState = "unconfirmed"
 
 
 class Run(Struct, frozen=True, kw_only=True):
@@ -57,39 +61,34 @@ def replay(entries: Iterable[Entry]) -> list[Run]:
             files[entry.run] = {}
         if not isinstance(entry, Started):
             key = (entry.unit, entry.device, entry.name)
-            if written := _advance(files[entry.run].get(key), entry):
-                files[entry.run][key] = written
+            # Any line about a file is enough to look for it, should the others be damaged.
+            file = files[entry.run].get(key) or Written(unit=entry.unit, device=entry.device, name=entry.name)
+            files[entry.run][key] = _advance(file, entry)
     return [
         replace(run, files=tuple(file for _, file in sorted(files[name].items())))
         for name, run in runs.items()
     ]
 
 
-def _advance(file: Written | None, entry: Intent | Result | Reviewed) -> Written | None:
-    if isinstance(entry, Intent) and entry.action == "save" and entry.digest:
-        return Written(
-            unit=entry.unit,
-            device=entry.device,
-            name=entry.name,
-            previous=entry.previous,
-            digests=(entry.digest,),
-            state="unconfirmed",
-        )
-    if file is None:
-        return None
+def _advance(file: Written, entry: Intent | Result | Reviewed) -> Written:
     match entry:
+        case Intent(action="save", digest=str(whole)):
+            file = replace(file, digests=(whole,), text=entry.text or "")
+            return replace(file, previous=entry.previous, knows_previous=True)
         case Result(action="save", digest=str(cut_short)):
             return replace(file, digests=(*file.digests, cut_short))
         case Result(action="save", result="refused"):
             return replace(file, state="refused")
         case Result(action="save", result="done") | Intent(action="restore" | "delete"):
-            return replace(file, state="saved")  # an undo acts only on a file that it has seen
+            return replace(file, state="saved")  # an undo acts only on a file that did arrive
         case Intent(action="activate"):
-            return replace(file, previous=entry.previous)
+            return replace(file, previous=entry.previous, knows_previous=True, was_activated=True)
         case Result(action="activate", result="done"):
-            return replace(file, state="activated")
+            return replace(file, state="activated", was_activated=True)
+        case Result(action="restore", result="done"):
+            return replace(file, was_activated=False)
         case Result(action="delete", result="done"):
-            return replace(file, state="removed")
+            return replace(file, state="removed", was_activated=False)
         case Reviewed(finding="kept"):
             return replace(file, state="kept")
         case Reviewed(finding="absent"):

@@ -1,28 +1,42 @@
 """Reverse a run. What is done follows from what is on the worker now, so an undo can always be repeated."""
 
 import contextlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Literal
 
+from ..calibrations import yaml_format
 from ..calibrations.names import is_valid_name
 from ..errors import ShrinkageError
 from ..sources.target import Snapshot, Target, WorkerError
 from ..sources.threads import for_each
 from ..words import printable, quoted
+from . import bookmark
 from .journal import Action, Intent, Journal, Reviewed, digest
 from .outcomes import Outcome, ShouldStop, Status, carry_out, journalled, log_changes
-from .runs import MAY_STILL_ARRIVE, Run, Written, replay
+from .runs import MAY_STILL_ARRIVE, NOT_EXPECTED, Run, Written, replay
 
 
 def choose_run(name: str | None, store: Target, journal: Journal) -> Run:
-    """The run of that name. By default the last with something to undo, else the last of all."""
+    """The run of that name. By default one left unfinished, the last with something to undo, or the last."""
     runs = replay(journal.entries())
     if name is not None:
         return runs[_position(name, runs)]
+    if unfinished := bookmark.unfinished_run(journal, runs):
+        return unfinished
     if not (runs := [run for run in runs if run.files]):
         raise ShrinkageError("There is nothing to undo: no run has written to a worker.")
-    return next((run for run in reversed(runs) if not run.is_undone or _has_late_file(run, store)), runs[-1])
+    held: dict[str, dict[tuple[str, str], bytes]] = {}
+    for run in reversed(runs):
+        if not run.is_undone:
+            return run
+        # The worker has the last word: a file may have arrived late, or come back with its folder.
+        files = [file for file in run.files if file.state != "kept"]
+        units = list({file.unit for file in files} - set(held))
+        held.update(zip(units, for_each(units, partial(_files_on, store)), strict=True))
+        if any(_is_own(run.run, file, held[file.unit].get((file.device, file.name))) for file in files):
+            return run
+    return runs[-1]
 
 
 def undo(
@@ -32,18 +46,28 @@ def undo(
     *,
     dry_run: bool = False,
     should_stop: ShouldStop = lambda: False,
+    report: Callable[[Sequence[Outcome]], None] = lambda _: None,
 ) -> tuple[Outcome, ...]:
-    """One outcome per file that the run sent. With `dry_run`, what they would be."""
+    """One outcome per file that the run sent. With `dry_run`, what they would be.
+
+    The run stays the next to be undone until all went well and `report` has told the user so.
+    """
     with contextlib.nullcontext() if dry_run else journal.lock():
         runs = replay(journal.entries())
-        position = _position(run, runs)
+        position = len(runs) if run == bookmark.UNNAMED else _position(run, runs)
 
         def reverse(stop: ShouldStop, file: Written) -> Outcome:
             return _Reversal(run, file, runs[:position], store, None if dry_run else journal).attempt(stop)
 
-        outcomes = carry_out(runs[position].files, reverse, should_stop)
-    if not dry_run:
-        log_changes(store, f"Undo of run {run}", outcomes)
+        if not dry_run:
+            bookmark.place(journal, run)
+        outcomes = carry_out(runs[position].files if position < len(runs) else (), reverse, should_stop)
+        if not dry_run:
+            log_changes(store, f"Undo of run {run}", outcomes)
+        report(outcomes)
+        if not (dry_run or should_stop() or any(each.is_failure for each in outcomes)):
+            with contextlib.suppress(ShrinkageError):  # a bookmark left behind only makes undo careful
+                bookmark.place(journal, None)
     return outcomes
 
 
@@ -54,14 +78,25 @@ def _position(name: str, runs: Sequence[Run]) -> int:
     raise ShrinkageError(f"There is no run {quoted(name)}. `history` lists the runs.")
 
 
-def _has_late_file(run: Run, store: Target) -> bool:
-    def has_arrived(file: Written) -> bool:
-        try:
-            return (file.device, file.name) in store.snapshot(file.unit).files
-        except WorkerError:
-            return False
+def _files_on(store: Target, unit: str) -> dict[tuple[str, str], bytes]:
+    try:
+        return store.snapshot(unit).files
+    except WorkerError:
+        return {}
 
-    return any(for_each([file for file in run.files if file.state == "awaited"], has_arrived))
+
+def _is_own(run: str, file: Written, content: bytes | None) -> bool:
+    """True if it is what the run sent, or what a power cut left of that: so removing it loses nothing."""
+    if content is None:
+        return False
+    if not file.digests:  # that line of the journal is damaged, but the file names its run
+        with contextlib.suppress(ShrinkageError):
+            provenance = yaml_format.decode(content, unit=file.unit, device=file.device).provenance
+            return (provenance or {}).get("run") == run
+    if file.state in NOT_EXPECTED or digest(content) in file.digests:  # a later run may have reused the name
+        return digest(content) in file.digests
+    sent = file.text.encode().ljust(len(content), b"\0")
+    return all(found in (byte, 0) for found, byte in zip(content, sent, strict=False))
 
 
 class _Reversal:
@@ -73,40 +108,65 @@ class _Reversal:
         self._run, self._file, self._earlier, self._store, self._journal = run, file, earlier, store, journal
         self._subject = f"{file.unit}'s {file.device} calibration {file.name}"
         self._is = "is" if journal else "would be"
+        self._has_written = False
 
     def attempt(self, stop: ShouldStop) -> Outcome:
         file, again = self._file, f"Then repeat `undo {self._run}`."
-        if file.state in ("removed", "refused"):
-            why = "is already gone" if file.state == "removed" else "was never saved"
-            return self._outcome("absent", f"{self._subject} {why}.")
         try:
             snapshot = None if stop() else self._store.snapshot(file.unit)
             if snapshot is None or stop():
                 return self._outcome("interrupted", f"Stopped before {file.unit}. Repeat `undo {self._run}`.")
             return self._reverse(snapshot)
         except ShrinkageError as error:
+            if file.state in NOT_EXPECTED and not self._has_written:
+                return self._not_expected(f" {file.unit} could not be asked again. {error}")
             return self._outcome("failed", f"{self._subject} could not be removed. {error} {again}")
 
     def _reverse(self, snapshot: Snapshot) -> Outcome:
         file = self._file
-        content = snapshot.files.get((file.device, file.name))
-        if content is None:
-            return self._absent()
-        if digest(content) not in file.digests:
-            return self._keep("it has been edited or replaced since. Delete it yourself if it is not needed")
-        if snapshot.active.get(file.device) != file.name:
-            return self._delete("")
-        previous = self._to_restore(snapshot)
-        if previous is None:
-            return self._delete(", and as before the run, none is active")
-        if (file.device, previous) not in snapshot.files or not is_valid_name(previous):
-            return self._keep(
-                f"it is in use, and {printable(previous)}, which was active before, is gone. "
-                f"Activate another, then repeat `undo {self._run}`"
+        content, active = snapshot.files.get((file.device, file.name)), snapshot.active.get(file.device)
+        is_own = _is_own(self._run, file, content)
+        if file.state in NOT_EXPECTED and not is_own:
+            return self._not_expected("")
+        is_empty = not any(device == file.device for device, _ in snapshot.files)
+        if is_empty and (file.previous or not self._store.has_folder(file.unit, file.device)):
+            raise ShrinkageError(
+                f"{file.unit}'s {file.device} folder is missing or empty, so none is active. "
+                "Put its calibrations back, or make a new one."
             )
-        # First, so that a pump is never without a calibration.
-        self._request("restore", previous)
-        return self._delete(f", and {previous} {self._is} active again")
+        # The host reports no active calibration while its table names a file that it cannot load.
+        is_lost = active is None and (
+            file.was_activated
+            if content is None
+            else not self._store.can_load(file.unit, file.device, file.name)
+        )
+        sequel = ""
+        if is_lost or (is_own and active == file.name):
+            if not file.knows_previous:
+                raise ShrinkageError(
+                    "The journal has lost what was active before. Activate the one you want."
+                )
+            previous = self._to_restore(snapshot)
+            if previous is None:
+                sequel = ", and as before the run, none is active"
+            elif self._is_usable(previous, snapshot):
+                sequel = f", and {previous} {self._is} active again"
+            else:
+                gone = f"{printable(previous)}, which was active before, is gone or damaged. Activate another"
+                if not is_lost:
+                    return self._keep(f"it is in use, and {gone}, then repeat `undo {self._run}`")
+                sequel, previous = f", and none is active, since {gone}", None
+            if previous or is_lost:
+                self._request("restore", previous)  # first, so that a pump is never without a calibration
+        elif active is None and file.previous:
+            sequel = ", and none is active. Choose one on the Calibrations page"
+        if content is None:
+            return self._absent(sequel)
+        if not is_own:
+            why = "cannot be loaded" if is_lost else "has been edited or replaced since"
+            return self._keep(f"it {why}{sequel}. Delete it yourself if it is not needed")
+        self._request("delete")
+        return self._outcome("removed", f"{self._subject} {self._is} removed{sequel}.")
 
     def _to_restore(self, snapshot: Snapshot) -> str | None:
         """What was active before. If an earlier run made that and it is gone, what was active before that."""
@@ -115,28 +175,35 @@ class _Reversal:
             for made in run.files:
                 if (made.unit, made.device, made.name) != (file.unit, file.device, name):
                     continue
-                if made.state != "removed" and (made.device, made.name) in snapshot.files:
+                content = snapshot.files.get((made.device, made.name))
+                is_there = made.state != "removed" or _is_own(run.run, made, content)
+                if not made.knows_previous or (is_there and self._is_usable(made.name, snapshot)):
                     return name
                 name = made.previous
         return name
 
-    def _absent(self) -> Outcome:
+    def _is_usable(self, name: str, snapshot: Snapshot) -> bool:
+        unit, device = self._file.unit, self._file.device
+        is_there = (device, name) in snapshot.files and is_valid_name(name)
+        return is_there and self._store.can_load(unit, device, name)
+
+    def _not_expected(self, remark: str) -> Outcome:
+        why = "was removed earlier" if self._file.state == "removed" else "was never saved"
+        return self._outcome("absent", f"{self._subject} {why}.{remark}")
+
+    def _absent(self, sequel: str) -> Outcome:
         self._review("absent")
-        if self._file.state in MAY_STILL_ARRIVE:
+        if self._file.state in MAY_STILL_ARRIVE and not self._file.was_activated:
             return self._outcome(
                 "awaited",
                 f"{self._subject} has not arrived. It still may, if the task queue (huey) there is stopped: "
                 f"repeat `undo {self._run}` once that runs.",
             )
-        return self._outcome("absent", f"{self._subject} is already gone.")
+        return self._outcome("absent", f"{self._subject} is already gone{sequel}.")
 
     def _keep(self, why: str) -> Outcome:
         self._review("kept")
         return self._outcome("kept", f"{self._subject} {self._is} kept: {why}.")
-
-    def _delete(self, consequence: str) -> Outcome:
-        self._request("delete")
-        return self._outcome("removed", f"{self._subject} {self._is} removed{consequence}.")
 
     def _request(self, action: Action, previous: str | None = None) -> None:
         if self._journal:
@@ -144,8 +211,10 @@ class _Reversal:
             intent = Intent(
                 run=self._run, unit=unit, device=device, name=name, action=action, previous=previous
             )
-            send = self._store.activate if action == "restore" else self._store.delete
-            journalled(self._journal, intent, partial(send, unit, device, previous or name))
+            restore = partial(self._store.activate, unit, device, previous)
+            delete = partial(self._store.delete, unit, device, name)
+            self._has_written = True
+            journalled(self._journal, intent, restore if action == "restore" else delete)
 
     def _review(self, finding: Literal["absent", "kept"]) -> None:
         if self._journal:
@@ -156,4 +225,11 @@ class _Reversal:
 
     def _outcome(self, status: Status, message: str) -> Outcome:
         file = self._file
-        return Outcome(unit=file.unit, device=file.device, name=file.name, status=status, message=message)
+        return Outcome(
+            unit=file.unit,
+            device=file.device,
+            name=file.name,
+            status=status,
+            message=message,
+            has_written=self._has_written,
+        )

@@ -82,8 +82,17 @@ class ClusterStore:
     def save(self, unit: str, device: str, text: str) -> None:
         self._host.ask(unit, "POST", f"calibrations/{device}", {"calibration_data": text}).reply()
 
-    def activate(self, unit: str, device: str, name: str) -> None:
-        self._host.ask(unit, "PATCH", f"active_calibrations/{device}/{name}").json(dict[str, Any])
+    def can_load(self, unit: str, device: str, name: str) -> bool:
+        try:
+            return _is_found(self._host.ask(unit, "GET", f"calibrations/{device}/{name}"))
+        except Refused as refusal:
+            if refusal.status != HTTPStatus.INTERNAL_SERVER_ERROR:
+                raise
+            return False
+
+    def activate(self, unit: str, device: str, name: str | None) -> None:
+        method, path = ("PATCH", f"{device}/{name}") if name else ("DELETE", device)
+        self._host.ask(unit, method, f"active_calibrations/{path}").json(dict[str, Any])
 
     def delete(self, unit: str, device: str, name: str) -> None:
         self._host.ask(unit, "DELETE", f"calibrations/{device}/{name}").json(dict[str, Any])

@@ -43,7 +43,11 @@ class Target(Protocol):
     def save(self, unit: str, device: str, text: str) -> None:
         """Overwrites without notice, and may return before the file is there."""
 
-    def activate(self, unit: str, device: str, name: str) -> None: ...
+    def can_load(self, unit: str, device: str, name: str) -> bool:
+        """Whether the host itself can load a file that is there."""
+
+    def activate(self, unit: str, device: str, name: str | None) -> None:
+        """With None, none is active afterwards."""
 
     def delete(self, unit: str, device: str, name: str) -> None:
         """If it was the active one, none is active afterwards."""

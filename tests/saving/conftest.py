@@ -55,6 +55,9 @@ class Operator:
     def active(self):
         return [self.cluster.active(unit).get("od90") for unit in self.units]
 
+    def journal(self):
+        return self.cluster.journal_folder / "journal.jsonl"
+
     def stall(self, *arguments):
         """Start a run with worker01's huey stopped, and return once only that write is outstanding."""
         self.cluster.pause("huey", "worker01")

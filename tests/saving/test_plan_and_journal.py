@@ -56,6 +56,12 @@ class FullDisk:
     def has_folder(self, unit, device):
         return True
 
+    def can_load(self, unit, device, name):
+        return False
+
+    def activate(self, unit, device, name):
+        assert name is None
+
     def save(self, unit, device, text):
         self.files[device, "shrunk-x-own"] = text.encode()[:100]
         raise Refused("a answered with error 500.", 500)
