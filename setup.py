@@ -57,6 +57,7 @@ setup(
     description="Better calibrations for every Pioreactor in a cluster, by pooling what all of them measured",
     long_description=README.read_text("utf-8") if README.exists() else "",
     long_description_content_type="text/markdown",
+    url="http://127.0.0.1/api/shrinkage",  # the Plugins page turns this into a link to the leader's own page
     author=f"The {NAME} contributors",
     license="MIT",
     python_requires=">=3.11",

@@ -1,6 +1,6 @@
 """The libraries that a leader may lack: find them missing, add them, or say exactly how.
 
-post_install.sh runs this module. It needs nothing beyond the standard library.
+post_install.sh runs this module. It needs none of those libraries.
 """
 
 import platform
@@ -15,6 +15,8 @@ from .errors import ShrinkageError
 # The host itself brings click, msgspec, PyYAML and Jinja2.
 REQUIREMENTS = {"numpy": "numpy>=2.0", "plotext": "plotext>=5.2.8,<6", "scipy": "scipy>=1.13"}
 FOR_WORKBOOKS = {"openpyxl": "openpyxl>=3.1,<3.2"}  # all else works without it
+# Where the host's updater gets its wheels. The main image is 32-bit ARM, for which PyPI has no scipy.
+ARM_WHEELS = "--extra-index-url=https://piwheels.org/simple"
 
 
 def missing_libraries(wanted: dict[str, str] = REQUIREMENTS) -> list[str]:
@@ -34,10 +36,9 @@ def instructions(missing: list[str]) -> str:
     return "\n".join(
         (
             f"This needs {' and '.join(missing)}, which could not be found. With internet access, run:",
-            f"    {pip} {wanted}",
-            "Without it, run this on any computer that has access, adding the --extra-index-url that "
-            "`pip config list` shows here, if there is one:",
-            f"    pip download --only-binary=:all: {this_system} -d wheels {wanted}",
+            f"    {pip} {ARM_WHEELS} {wanted}",
+            "Without it, run this on any computer that has access:",
+            f"    pip download --only-binary=:all: {ARM_WHEELS} {this_system} -d wheels {wanted}",
             "Then copy the folder `wheels` here, and run:",
             f"    {pip} --no-index --find-links wheels {wanted}",
         )
@@ -76,9 +77,19 @@ def install_missing() -> None:
     pip = [sys.executable, "-m", "pip", "install", "--only-binary=:all:", "--retries=1", "--timeout=15"]
     for wanted, task in ((REQUIREMENTS, "fit"), (FOR_WORKBOOKS, "read workbooks")):
         missing = missing_libraries(wanted)
-        if missing and subprocess.run([*pip, *_requirements(missing)], check=False).returncode:
+        if missing and subprocess.run([*pip, ARM_WHEELS, *_requirements(missing)], check=False).returncode:
             print(f"The plugin is installed, but cannot {task} yet. {instructions(missing)}", file=sys.stderr)
 
 
-if __name__ == "__main__":
+def _is_only_a_worker() -> bool:
+    """The host ignores LEADER_ONLY when it installs from a file, and then runs this on workers too."""
+    try:
+        from pioreactor.whoami import am_I_leader
+
+        return not am_I_leader()
+    except (ImportError, FileNotFoundError):  # no host here, or one that is not set up yet
+        return False
+
+
+if __name__ == "__main__" and not _is_only_a_worker():
     install_missing()

@@ -1,5 +1,5 @@
 #!/bin/bash
-# The host installs a wheel without its requirements, then runs this. It adds only what is missing.
+# The host installs a wheel without its requirements, then runs this. It adds what a leader lacks.
 # A failure is explained but not passed on, since the host would then skip the rest of its installation.
 set -eu
 

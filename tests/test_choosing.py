@@ -6,13 +6,23 @@ from msgspec.structs import replace
 
 from pioreactor_calibration_shrinkage.calibrations import choosing
 from pioreactor_calibration_shrinkage.errors import ShrinkageError
+from pioreactor_calibration_shrinkage.sources.configuration import setup_from
 
 PEERS = (od("y"), od("z"))
 
 
-def choose(*calibrations, also=(), use=None, **options):
-    held = inventory(*calibrations, also=also)
+def choose(*calibrations, also=(), use=None, setups=None, **options):
+    held = replace(inventory(*calibrations, also=also), setups=setups or {})
     return choosing.select(held, choosing.devices_found(held), use=use or {}, **options)
+
+
+def configured(unit, led="80", channel="1"):
+    sections = {
+        "od_config.photodiode_channel": {channel: "90"},
+        "od_reading.config": {"ir_led_intensity": led},
+        "PWM": {"2": "media"},
+    }
+    return setup_from(unit, sections, {}, is_fused=False)
 
 
 def pools(selection):
@@ -130,12 +140,9 @@ def test_each_unit_is_placed_once_whatever_the_order(tenths, random):
 
 def test_an_uncalibrated_unit_joins_the_pool_that_its_settings_match():
     dim = [od(unit, settings={"ir_led_intensity": 50.0}) for unit in "wx"]
-    own = {
-        "a": {"ir_led_intensity": 80, "pd_channel": "1"},
-        "b": {"ir_led_intensity": 60.0, "pd_channel": "1"},
-        "c": {"ir_led_intensity": 80.0},
-    }
-    selection = choose(*dim, *PEERS, also=own, own_settings=lambda unit, _: own[unit])
+    own = {"a": configured("a"), "b": configured("b", led="60"), "c": configured("c", channel="7")}
+    peers = [replace(each, optics=own["a"].optics) for each in (*dim, *PEERS)]
+    selection = choose(*peers, also=own, setups=own, include_uncalibrated=True)
     assert pools(selection) == ["wx", "ayz"]
     source = selection.pools[1].members[0].source
     assert (source.x, source.settings["pd_channel"]) == ((), "1")
@@ -144,12 +151,12 @@ def test_an_uncalibrated_unit_joins_the_pool_that_its_settings_match():
 
 
 def test_an_uncalibrated_pump_borrows_from_the_pool_unless_supplies_differ():
-    twelve, options = [pump("y"), pump("z")], {"also": ["a"], "own_settings": lambda *_: {}}
+    twelve, options = [pump("y"), pump("z")], {"also": ["a"], "include_uncalibrated": True}
     assert first(choose(*twelve, **options)).source.assumed == ("hz", "dc", "voltage")
     five = [pump(unit, settings={"voltage": 5.0}) for unit in "wx"]
     assert "several pools" in reasons(choose(*twelve, *five, **options))["a"]
 
 
 def test_a_unit_with_only_a_copy_joins_without_its_points():
-    source = first(choose(replace(od("z"), unit="a"), *PEERS, own_settings=lambda *_: {})).source
+    source = first(choose(replace(od("z"), unit="a"), *PEERS, include_uncalibrated=True)).source
     assert (source.unit, source.x, source.settings) == ("a", (), od().settings)

@@ -18,8 +18,10 @@ def calibrate(cluster, device, units, **fields):
 
 @pytest.mark.parametrize("name", ["pio calibrations shrinkage", "pio run shrinkage", "pio-shrinkage"])
 def test_two_angles_are_activated_and_undone(cluster, name):
-    for device in ("od90", "od135"):
-        calibrate(cluster, device, cluster.workers)
+    for unit in cluster.workers:
+        cluster.configure(unit, {"od_config.photodiode_channel": {"3": "135"}})
+    calibrate(cluster, "od90", cluster.workers)
+    calibrate(cluster, "od135", cluster.workers, pd_channel="3")
     before = cluster.contents()
     result = cluster.run(*name.split(), "--device", "od", "--yes", "--activate", "--label", "a")
     assert result.returncode == 0, result.stderr

@@ -3,6 +3,7 @@ import zipfile
 import pytest
 from builders import od, pump
 
+from pioreactor_calibration_shrinkage.calibrations.configured import own_settings
 from pioreactor_calibration_shrinkage.calibrations.yaml_format import encode
 from pioreactor_calibration_shrinkage.errors import ShrinkageError
 from pioreactor_calibration_shrinkage.saving.output import taken_in, write_out
@@ -111,11 +112,13 @@ def test_a_zip_beyond_the_limit_is_refused(tmp_path, monkeypatch):
         archives.read_zip(zipped(tmp_path / "big.zip", {"a.yaml": " " * 1001}).read_bytes())
 
 
-def test_an_uncalibrated_units_settings_come_from_the_user():
+def test_an_uncalibrated_units_settings_come_from_the_user(tmp_path):
+    path = tmp_path / "stirring.csv"
+    path.write_text("unit,x,y\na,20,300\na,30,500\n")
     with pytest.raises(ShrinkageError, match="--set pwm_hz"):
-        FileStore([], device=None, settings={}).own_settings("a", "stirring")
-    store = FileStore([], device=None, settings={"pwm_hz": "200", "angle": "90"})
-    assert store.own_settings("a", "stirring") == {"pwm_hz": 200.0}
+        own_settings(FileStore([path], device="stirring", settings={}).fetch(), "b", "stirring")
+    found = FileStore([path], device="stirring", settings={"pwm_hz": "200"}).fetch()
+    assert own_settings(found, "b", "stirring") == {"pwm_hz": 200.0}
 
 
 def test_output_never_overwrites_and_leaves_nothing_partial(tmp_path):

@@ -37,9 +37,7 @@ def analysed(inventory, options=None):
     device = inventory.calibrations[0].device
     with warnings.catch_warnings():
         warnings.simplefilter("error")  # numpy's would reach the user's screen
-        return analyse(
-            select(inventory, [device], use={}, history=None, own_settings=None), options or Options()
-        )
+        return analyse(select(inventory, [device], use={}, history=None), options or Options())
 
 
 def assert_sound(analysis, inventory):

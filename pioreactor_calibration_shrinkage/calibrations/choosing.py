@@ -1,8 +1,7 @@
 """From everything that a store holds to the pools that are fitted."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from types import MappingProxyType
-from typing import Any
 
 from ..errors import ShrinkageError
 from ..words import quoted
@@ -15,8 +14,6 @@ from .likeness import describe, like_groups, setting_text
 from .pools import LeftAlone, Member, Pool, Selection
 from .record import SHRUNK_PREFIX, Calibration, Inventory
 from .uncalibrated import join_by_calibration, join_by_settings
-
-OwnSettings = Callable[[str, str], dict[str, Any]]  # (unit, device) -> settings
 
 NO_PICKS: Mapping[tuple[str, str], str] = MappingProxyType({})
 
@@ -52,20 +49,19 @@ def select(
     picks: Mapping[tuple[str, str], str] = NO_PICKS,
     skip: Collection[tuple[str, str]] = (),
     history: bool | None = None,
-    own_settings: OwnSettings | None = None,
+    include_uncalibrated: bool = False,
 ) -> Selection:
     """Put each unit, for each device, in one pool or among those left alone.
 
     `use` maps a unit to a calibration's name, for each device that has one of that name. `picks` does so
     for one (unit, device), and comes first. `skip` holds (unit, device).
-    Units without data of their own are included only if `own_settings` is given.
     """
     holdings = {device: Holdings(inventory.calibrations, device) for device in devices}
     _check_use(use, inventory, holdings)
     skipped = set(skip)
     parts = []
     for device, held in holdings.items():
-        sorter = _Sorter(device, held, own_settings)
+        sorter = _Sorter(device, held, inventory, include_uncalibrated)
         for unit in sorted(inventory.units):
             if (unit, device) in skipped:
                 sorter.leave(unit, "it was skipped.")
@@ -98,10 +94,13 @@ def _check_use(use: Mapping[str, str], inventory: Inventory, holdings: Mapping[s
 class _Sorter:
     """Collects one device's units, then deals them into pools."""
 
-    def __init__(self, device: str, holdings: Holdings, own_settings: OwnSettings | None) -> None:
+    def __init__(
+        self, device: str, holdings: Holdings, inventory: Inventory, include_uncalibrated: bool
+    ) -> None:
         self._device = device
         self._holdings = holdings
-        self._own_settings = own_settings
+        self._inventory = inventory
+        self._include_uncalibrated = include_uncalibrated
         self._measured: list[Calibration] = []
         self._without_data: dict[str, Calibration | None] = {}
         self._left_alone: list[LeftAlone] = []
@@ -149,14 +148,14 @@ class _Sorter:
             why = self._why_no_data(unit, held)
             if not examples:
                 self.leave(unit, f"{why}, and there is no pool to take a curve from.")
-            elif self._own_settings is None:
+            elif not self._include_uncalibrated:
                 self.leave(unit, f"{why}. --include-uncalibrated gives it the cluster's curve.")
             else:
                 try:
                     index, source = (
                         join_by_calibration(held, examples)
                         if held
-                        else join_by_settings(unit, self._own_settings(unit, self._device), examples)
+                        else join_by_settings(unit, self._inventory, examples)
                     )
                 except ShrinkageError as error:
                     self.leave(unit, f"{why}, and cannot take the cluster's curve: {error}")

@@ -81,9 +81,9 @@ def describe(groups: Sequence[Sequence[Calibration]]) -> list[str]:
     return [", ".join(filter(None, (own[index] for index in differing))) for own in traits]
 
 
-def describe_settings(settings: Mapping[str, Any]) -> str:
-    supply = voltage(settings)
-    return ", ".join(filter(None, [*_setting_traits(settings), "" if supply is None else f"{supply:g} V"]))
+def describe_settings(settings: Mapping[str, Any], optics: Sequence[str]) -> str:
+    supply = "" if (volts := voltage(settings)) is None else f"{volts:g} V"
+    return ", ".join(filter(None, [*_setting_traits(settings), supply, *optics]))
 
 
 def _folded(label: str) -> str:
@@ -93,7 +93,7 @@ def _folded(label: str) -> str:
 def _exact_key(calibration: Calibration) -> tuple[object, ...]:
     settings = calibration.settings
     exact = (setting_text(settings, key) for key in EXACT_SETTINGS)
-    return (calibration.device, quantity(calibration), voltage(settings) is None, *exact)
+    return (calibration.device, quantity(calibration), calibration.optics, voltage(settings) is None, *exact)
 
 
 def _split_by_supply(calibrations: list[Calibration]) -> list[list[Calibration]]:
@@ -125,4 +125,5 @@ def _traits(group: Sequence[Calibration]) -> list[str]:
         f"{first.y_label} against {first.x_label}",
         *_setting_traits(first.settings),
         f"{supplies[len(supplies) // 2]:g} V" if supplies else "unknown supply voltage",
+        *first.optics,
     ]

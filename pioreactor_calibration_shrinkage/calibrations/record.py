@@ -38,7 +38,27 @@ class Calibration(Struct, frozen=True, kw_only=True):
     assumed: tuple[str, ...] = ()  # the settings that the input lacked, and that took the host's default
     provenance: dict[str, Any] | None = None  # on calibrations that this plugin made
     active: bool = False
+    optics: tuple[str, ...] = ()  # for OD on a cluster, its unit's `UnitSetup.optics`. No file records them
     notes: tuple[str, ...] = ()  # sentences about what reading it changed, such as a NaN left out
+
+
+class UnitSetup(Struct, frozen=True, kw_only=True):
+    """What bears on a unit's calibrations and is in none of them. Settings are text, as in its config.ini."""
+
+    unit: str
+    model: str = ""  # from the leader's inventory, in words
+    angles: dict[str, str]  # by photodiode channel, without the reference
+    ir_led_intensity: str | None
+    signal_scale: str  # how the signal is normalised, in words
+    pwm_hz: str | None  # the stirrer's
+    pwm_roles: tuple[str, ...]  # "media", "waste", "stirring"...
+    calibrated_channels: dict[str, str] = {}  # OD device -> the pd_channel of its active calibration
+    has_fused_estimator: bool = False
+
+    @property
+    def optics(self) -> tuple[str, ...]:
+        """Units that differ in these give different signals for one culture."""
+        return self.model, self.signal_scale
 
 
 class Inventory(Struct, frozen=True, kw_only=True):
@@ -49,3 +69,6 @@ class Inventory(Struct, frozen=True, kw_only=True):
     unreachable: dict[str, str] = {}  # unit -> a sentence with the cause and the remedy
     notes: tuple[str, ...] = ()  # sentences about whatever was passed over, such as an unreadable file
     taken: frozenset[tuple[str, str, str]] = frozenset()  # (unit, device, name) of files, readable or not
+    setups: dict[str, UnitSetup] = {}  # by unit. Files hold none
+    given_settings: dict[str, Any] = {}  # what the user has set, for the units without a setup
+    parked: tuple[str, ...] = ()  # marked inactive on the leader, and so not contacted

@@ -11,7 +11,8 @@ from .devices import (
     device_of_type,
 )
 
-_CHOICES = {"angle": ("45", "90", "135", "180"), "pd_channel": ("1", "2")}
+# The choices are the host's own. It puts no upper limit on a number, so these are what hardware can do.
+_CHOICES = {"angle": ("45", "90", "135", "180"), "pd_channel": ("1", "2", "3", "4")}
 _RANGES = {
     "ir_led_intensity": (0.0, 100.0),
     "dc": (0.0, 100.0),

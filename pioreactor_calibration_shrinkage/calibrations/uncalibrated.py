@@ -6,12 +6,10 @@ from typing import Any
 from msgspec.structs import replace
 
 from ..errors import ShrinkageError
-from .devices import (
-    OTHER,
-    device_of_type,
-)
+from .configured import own_settings
+from .devices import OD, OTHER, device_of_type
 from .likeness import EXACT_SETTINGS, describe_settings, is_same_supply, quantity, setting_text, voltage
-from .record import Calibration
+from .record import Calibration, Inventory
 from .settings import host_settings
 
 UNCALIBRATED_NAME = "uncalibrated"
@@ -24,18 +22,21 @@ _MAY_COME_FROM_POOL = ("angle", "hz", "dc", "voltage")
 def join_by_calibration(held: Calibration, examples: Sequence[Calibration]) -> tuple[int, Calibration]:
     """For a unit with a copy, or with a curve but no points. `examples` has one member of each pool."""
     for index, example in enumerate(examples):
-        if quantity(held) == quantity(example) and _agrees(held.settings, example):
+        if quantity(held) == quantity(example) and _agrees(held.settings, held.optics, example):
             measured_elsewhere = held.calibrated_on != held.unit and "voltage" in held.settings
             assumed = tuple(dict.fromkeys(held.assumed + (("voltage",) if measured_elsewhere else ())))
             return index, replace(held, x=(), y=(), calibrated_on=held.unit, assumed=assumed)
-    raise _no_match(held.settings)
+    raise _no_match(held.settings, held.optics)
 
 
 def join_by_settings(
-    unit: str, own: Mapping[str, Any], examples: Sequence[Calibration]
+    unit: str, inventory: Inventory, examples: Sequence[Calibration]
 ) -> tuple[int, Calibration]:
     """The index of the pool, and a stand-in for the unit's calibration. `examples` is largest pool first."""
-    index = _only_match(own, examples)
+    name, setup = examples[0].device, inventory.setups.get(unit)
+    own = own_settings(inventory, unit, name)
+    optics = setup.optics if setup and name in OD.names else ()
+    index = _only_match(own, optics, examples)
     example = examples[index]
     if (device := device_of_type(example.kind)) is OTHER:
         raise ShrinkageError(f"the settings that type {example.kind} needs are not known. Calibrate it once.")
@@ -56,14 +57,15 @@ def join_by_settings(
         curve=None,
         settings=host_settings(example.kind, {**own, **{key: example.settings[key] for key in lacking}}),
         assumed=tuple(lacking),
+        optics=optics,
     )
 
 
-def _only_match(own: Mapping[str, Any], examples: Sequence[Calibration]) -> int:
+def _only_match(own: Mapping[str, Any], optics: tuple[str, ...], examples: Sequence[Calibration]) -> int:
     """Pools that differ only in how they drive the pump all suit the unit, so the largest is taken."""
-    matches = [index for index, example in enumerate(examples) if _agrees(own, example)]
+    matches = [index for index, example in enumerate(examples) if _agrees(own, optics, example)]
     if not matches:
-        raise _no_match(own)
+        raise _no_match(own, optics)
     best = examples[matches[0]]
     for other in (examples[index] for index in matches):
         same_supply = is_same_supply(voltage(other.settings), voltage(best.settings))
@@ -75,13 +77,15 @@ def _only_match(own: Mapping[str, Any], examples: Sequence[Calibration]) -> int:
     return matches[0]
 
 
-def _agrees(own: Mapping[str, Any], example: Calibration) -> bool:
+def _agrees(own: Mapping[str, Any], optics: tuple[str, ...], example: Calibration) -> bool:
     known = [key for key in EXACT_SETTINGS if key in own]
-    return all(setting_text(own, key) == setting_text(example.settings, key) for key in known) and (
-        voltage(own) is None or is_same_supply(voltage(own), voltage(example.settings))
+    return (
+        optics == example.optics
+        and all(setting_text(own, key) == setting_text(example.settings, key) for key in known)
+        and (voltage(own) is None or is_same_supply(voltage(own), voltage(example.settings)))
     )
 
 
-def _no_match(own: Mapping[str, Any]) -> ShrinkageError:
-    settings = describe_settings(own) or "its type and axes"
+def _no_match(own: Mapping[str, Any], optics: tuple[str, ...]) -> ShrinkageError:
+    settings = describe_settings(own, optics) or "its type and axes"
     return ShrinkageError(f"no pool was calibrated at its settings ({settings}). Calibrate it once.")

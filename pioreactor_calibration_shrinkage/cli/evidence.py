@@ -80,7 +80,7 @@ def drift(inputs: Inputs, beta: float | None) -> None:
     inventory = fetch(source, inputs)
     devices = devices_for(inputs, inventory)
     if inputs.use:
-        selection_for(inputs, source, inventory, devices)  # it refuses a name that is not there
+        selection_for(inputs, inventory, devices)  # it refuses a name that is not there
 
     from ..display.drift import drift_sections
 

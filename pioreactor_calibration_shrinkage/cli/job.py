@@ -11,6 +11,7 @@ from ..calibrations.pools import Selection
 from ..calibrations.record import Inventory
 from ..display.blocks import Section, Text
 from ..display.left_alone import left_alone_warnings
+from ..saving.activation import outlook
 from ..saving.output import taken_in
 from ..saving.plan import Plan, make_plan
 from ..sources.interface import Source
@@ -43,7 +44,7 @@ class Job(Struct, frozen=True, kw_only=True):
         return replace(self, inputs=replace(self.inputs, **changes))
 
     def select(self) -> Selection:
-        selection = selection_for(self.inputs, self.source, self.inventory, self.devices, self.picks)
+        selection = selection_for(self.inputs, self.inventory, self.devices, self.picks)
         require_pools(selection.pools, selection.left_alone)
         return selection
 
@@ -66,6 +67,8 @@ class Job(Struct, frozen=True, kw_only=True):
         warnings = left_alone_warnings(proposal.analysis.left_alone)
         if silent := list(self.inventory.unreachable):  # why was said at the start, which has scrolled away
             warnings.append(Text(f"Not read, so not included: {listed(silent)}.", "warning"))
+        if not self.out:
+            warnings += [Text(each, "warning") for each in outlook(proposal.plan.changes).sentences]
         remarks = render_blocks([*map(Text, proposal.notes), *warnings])
         for text in filter(None, (render(proposal.sections), remarks)):
             click.echo(f"{text}\n", err=self.inputs.as_json)

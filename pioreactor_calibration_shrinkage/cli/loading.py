@@ -40,7 +40,7 @@ def load(inputs: Inputs) -> Loaded:
     """For a command that asks nothing: no --device means all. Problems and notes go to stderr."""
     source = open_source(inputs)
     inventory = fetch(source, inputs)
-    selection = selection_for(inputs, source, inventory, devices_for(inputs, inventory))
+    selection = selection_for(inputs, inventory, devices_for(inputs, inventory))
     console.tell(*selection.notes)
     require_pools(selection.pools, selection.left_alone)
     return Loaded(inventory=inventory, selection=selection, options=options_for(inputs))
@@ -79,13 +79,11 @@ def devices_for(inputs: Inputs, inventory: Inventory) -> tuple[str, ...]:
 
 def selection_for(
     inputs: Inputs,
-    source: Source,
     inventory: Inventory,
     devices: Sequence[str],
     picks: Mapping[tuple[str, str], str | None] = NO_PICKS,
 ) -> Selection:
     """`picks` maps (unit, device) to the name of a calibration, or to None to skip it."""
-    own_settings = source.own_settings if inputs.include_uncalibrated else None
     return select(
         inventory,
         devices,
@@ -93,7 +91,7 @@ def selection_for(
         picks={key: name for key, name in picks.items() if name},
         skip=[key for key, name in picks.items() if name is None],
         history=inputs.history,
-        own_settings=own_settings,
+        include_uncalibrated=inputs.include_uncalibrated,
     )
 
 

@@ -10,6 +10,7 @@ from msgspec import Struct
 from ..display.document import document
 from ..display.outcomes import describe_activation, describe_saving, outcomes_by_device
 from ..errors import ShrinkageError
+from ..saving.activation import outlook
 from ..saving.apply import apply
 from ..saving.journal import Journal
 from ..saving.outcomes import Outcome
@@ -121,6 +122,8 @@ def _document(job: Job, proposal: Proposal, ending: Ending) -> dict[str, Any]:
         unreachable=job.inventory.unreachable,
         left_alone=proposal.analysis.left_alone,
         notes=[*job.inventory.notes, *proposal.notes],
+        parked=job.inventory.parked,
+        activation=outlook(proposal.plan.changes),
     )
     outcomes = outcomes_by_device(ending.outcomes)
     for device, entry in whole["devices"].items():

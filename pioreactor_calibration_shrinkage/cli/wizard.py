@@ -40,7 +40,7 @@ def _first_questions(job: Job) -> Job:
 
 def _has_a_choice(job: Job) -> bool:
     """Also refuses a wrong --use before the table could pass over it."""
-    if selection_for(job.inputs, job.source, job.inventory, job.devices).pools:
+    if selection_for(job.inputs, job.inventory, job.devices).pools:
         return True
     units = job.inventory.units
     return any(sum(bool(candidates(job.inventory, u, device)) for u in units) > 1 for device in job.devices)

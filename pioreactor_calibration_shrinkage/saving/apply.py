@@ -1,13 +1,17 @@
 """Send a plan: look again, save, read back, and only then activate."""
 
+from concurrent.futures import Future
 from functools import partial
 from time import monotonic, sleep
 
 from .. import __version__
+from ..calibrations.record import UnitSetup
 from ..errors import ShrinkageError
 from ..sources.cluster import read_calibration
 from ..sources.target import Refused, Snapshot, Target, WorkerError
+from ..sources.threads import in_background
 from ..words import printable
+from .activation import obstacle
 from .journal import Action, Intent, Journal, Started, digest
 from .outcomes import Outcome, ShouldStop, Status, carry_out, journalled, log_changes, result_of
 from .plan import Change, Plan
@@ -63,7 +67,7 @@ class _Delivery:
         except ShrinkageError as error:
             return self._outcome("failed", f"{self._subject} was not saved. {error}")
         try:
-            after = self._save(intent)
+            after, setup = self._save(intent, activate)
         except Refused as refusal:
             return self._outcome("failed", f"{self._subject} was not saved. {refusal}")
         except ShrinkageError as error:
@@ -72,7 +76,7 @@ class _Delivery:
                 f"{self._subject} was sent, but not confirmed or activated. {error} "
                 f"`undo {self._run}` removes it, even if it arrives later.",
             )
-        return self._activate(after) if activate else self._outcome("saved", f"{self._subject} is saved.")
+        return self._activate(after, setup) if setup else self._outcome("saved", f"{self._subject} is saved.")
 
     def _look_again(self, is_queued: bool) -> Snapshot:
         """A preview may have been open for hours, and the host overwrites without asking."""
@@ -89,19 +93,21 @@ class _Delivery:
             )
         return snapshot
 
-    def _save(self, intent: Intent) -> Snapshot:
+    def _save(self, intent: Intent, activate: bool) -> tuple[Snapshot, Future[UnitSetup] | None]:
+        """What is read back and, if it is to be activated, the unit's setup from the same round trip."""
         change, failure = self._change, None
         try:
             self._store.save(change.unit, change.device, change.text)
         except WorkerError as error:
             failure = error  # look once all the same: only the reply may be lost, or a part left behind
+        setup = in_background(lambda: self._store.setup(change.unit)) if activate else None
         try:
             snapshot = self._await_file(0 if failure else ARRIVAL_WAIT_S)
         except WorkerError as error:
             self._journal.append(result_of(intent, "unknown"))
             raise WorkerError(str(error)) from None  # never `Refused`, since the write may have happened
         self._check_arrival(intent, snapshot.files.get(self._key), failure)
-        return snapshot
+        return snapshot, setup
 
     def _check_arrival(self, intent: Intent, found: bytes | None, failure: WorkerError | None) -> None:
         unit = self._change.unit
@@ -127,8 +133,10 @@ class _Delivery:
                 return snapshot
             sleep(ARRIVAL_POLL_S)
 
-    def _activate(self, snapshot: Snapshot) -> Outcome:
+    def _activate(self, snapshot: Snapshot, setup: Future[UnitSetup]) -> Outcome:
         change = self._change
+        if why := self._why_not_activate(setup):
+            return self._outcome("not_activated", f"{self._subject} is saved, but is not active. {why}")
         try:
             if self._stop():
                 raise ShrinkageError("The run was stopped.")
@@ -145,6 +153,15 @@ class _Delivery:
                 "You can activate it on the Calibrations page.",
             )
         return self._outcome("activated", f"{self._subject} is saved and active.")
+
+    def _why_not_activate(self, setup: Future[UnitSetup]) -> str | None:
+        """What the preview ruled out stays so, since nobody agreed to it."""
+        change = self._change
+        try:
+            found = obstacle(change, setup.result()) or (change.setup and obstacle(change, change.setup))
+        except ShrinkageError as error:
+            return f"It could not be checked against {change.unit}'s configuration. {error} Then run again."
+        return f"{found.problem} {found.remedy}" if found else None
 
     def _active_has_changed(self, snapshot: Snapshot) -> bool:
         unit, device = self._change.unit, self._change.device

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from .. import __version__
 from ..calibrations import yaml_format
 from ..calibrations.names import MAX_NAME_LENGTH, NAME_RULE, is_valid_name, nearest_name
-from ..calibrations.record import SHRUNK_PREFIX, Calibration, Inventory
+from ..calibrations.record import SHRUNK_PREFIX, Calibration, Inventory, UnitSetup
 from ..errors import ShrinkageError
 from ..words import quoted
 
@@ -27,6 +27,7 @@ class Change(Struct, frozen=True, kw_only=True):
     source: str | None  # the calibration that it was made from; None for an uncalibrated unit
     was_active: str | None  # when the plan was made
     text: str  # not a Calibration, whose unknown keys may hold dates and other things that JSON would alter
+    setup: UnitSetup | None = None  # the unit's when the plan was made. Files hold none
 
 
 class Plan(Struct, frozen=True, kw_only=True):
@@ -54,6 +55,7 @@ def make_plan(drafts: Sequence[Calibration], inventory: Inventory, *, label: str
                 source=provenance.get("source"),
                 was_active=active.get((draft.unit, draft.device)),
                 text=yaml_format.encode(final),
+                setup=inventory.setups.get(draft.unit),
             )
         )
     return Plan(run=run, label=label, created_at=now, changes=tuple(changes))

@@ -2,36 +2,48 @@
 
 import re
 from collections.abc import Collection, Sequence
+from functools import partial
 from http import HTTPStatus
 from typing import Any
+from urllib.parse import quote
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from ..calibrations import yaml_format
+from ..calibrations.devices import OD
+from ..calibrations.limits import MAX_FILES
 from ..calibrations.names import NAME_RULE, is_valid_name
-from ..calibrations.record import Calibration, Inventory
+from ..calibrations.record import Calibration, Inventory, UnitSetup
 from ..errors import ShrinkageError
-from ..words import printable, quoted
-from .archives import read_zip
-from .configuration import settings_from
+from ..words import listed, printable, quoted
+from .archives import is_litter, read_zip
+from .configuration import Configuration, model_text, setup_from
 from .host import Host, Request, garbled, wrong_address
 from .interface import Progress, choose_units
 from .target import LogLine, Refused, Snapshot, WorkerError
-from .threads import for_each
+from .threads import for_each, in_background
 
 _HOSTNAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,252}")  # it goes into a URL, a header and an MQTT topic
 _ZIP_SUFFIX = "_calibrations.zip"
-
-_Configuration = dict[str, dict[str, str | None]]
+_FOLDER = "system/path/storage/calibrations"
 
 
 class _Worker(Struct):
     pioreactor_unit: str
+    is_active: int | bool | None = 1
+    model_name: str | None = None
+    model_version: str | None = None
+
+
+class _Folder(Struct):
+    dirs: list[str]
+    files: list[str]
 
 
 class _Active(Struct):
     calibration_name: str
+    pd_channel: Any = None  # another plugin's type may mean something else by it
 
 
 class ClusterStore:
@@ -43,8 +55,14 @@ class ClusterStore:
     def fetch(
         self, units: Collection[str] = (), exclude: Collection[str] = (), progress: Progress | None = None
     ) -> Inventory:
-        workers = self._host.ask_leader("/api/workers").json(list[_Worker])
-        chosen = choose_units(sorted({worker.pioreactor_unit for worker in workers}), units, exclude)
+        workers = {
+            each.pioreactor_unit: each for each in self._host.ask_leader("/api/workers").json(list[_Worker])
+        }
+        wanted = choose_units(sorted(workers), units, exclude)
+        chosen = [workers[unit] for unit in wanted if units or workers[unit].is_active]
+        parked = tuple(unit for unit in wanted if not (units or workers[unit].is_active))
+        if not chosen:
+            raise ShrinkageError(_parked_note(parked))
         if progress:
             progress(0, len(chosen))
         parts = for_each(chosen, self._read, progress)
@@ -52,29 +70,20 @@ class ClusterStore:
             units=tuple(unit for part in parts for unit in part.units),
             calibrations=tuple(calibration for part in parts for calibration in part.calibrations),
             unreachable={unit: why for part in parts for unit, why in part.unreachable.items()},
-            notes=tuple(note for part in parts for note in part.notes),
+            notes=(
+                *([_parked_note(parked)] if parked else []),
+                *(note for part in parts for note in part.notes),
+            ),
             taken=frozenset(key for part in parts for key in part.taken),
+            setups={unit: setup for part in parts for unit, setup in part.setups.items()},
+            parked=parked,
         )
 
-    def own_settings(self, unit: str, device: str) -> dict[str, Any]:
-        merged = self._host.ask(unit, "GET", "config/merged")
-        if _is_found(merged):
-            configuration = merged.json(_Configuration)
-        else:  # a worker that does not serve its configuration has it kept by the leader
-            kept = self._host.ask_leader(f"/api/units/{unit}/configuration").json(dict[str, _Configuration])
-            configuration = kept.get(unit, {})
-        return settings_from(configuration, unit, device)
-
     def snapshot(self, unit: str) -> Snapshot:
-        """One round trip. Unlike the JSON listings, the zip has unknown keys and unreadable files too."""
-        archive = self._host.ask(unit, "GET", "zipped_calibrations")
-        listing = self._host.ask(unit, "GET", "active_calibrations")
-        if not _is_found(archive):
-            return Snapshot(files={}, active={})  # it has no calibrations folder yet
-        files = _files(archive, unit)
-        active = listing.json(dict[str, _Active]) if _is_found(listing) else {}
-        names = {device: _file_name(files, device, each.calibration_name) for device, each in active.items()}
-        return Snapshot(files=files, active=names)
+        return self._snapshot(unit, self._host.ask(unit, "GET", "active_calibrations"))
+
+    def setup(self, unit: str) -> UnitSetup:
+        return self._setup(unit, self._host.ask(unit, "GET", "active_calibrations"))
 
     def has_folder(self, unit: str, device: str) -> bool:
         return _is_found(self._host.ask(unit, "GET", f"calibrations/{device}"))
@@ -100,15 +109,98 @@ class ClusterStore:
     def log(self, lines: Sequence[LogLine]) -> None:
         self._host.log(lines)
 
-    def _read(self, unit: str) -> Inventory:
+    def _read(self, worker: _Worker) -> Inventory:
+        """One round trip: all the requests are sent before any is waited for."""
+        unit = worker.pioreactor_unit
         if not _HOSTNAME.fullmatch(unit):
             why = f"{quoted(unit)} is not a host name. Remove it on the leader's Inventory page."
             return Inventory(units=(), calibrations=(), unreachable={printable(unit): why})
         try:
-            return _inventory(unit, self.snapshot(unit))
+            listing = self._host.ask(unit, "GET", "active_calibrations")
+            setup = in_background(partial(self._setup, unit, listing))
+            snapshot = self._snapshot(unit, listing)
+            model = model_text(worker.model_name, worker.model_version)
+            return _inventory(snapshot, replace(setup.result(), model=model))
         except WorkerError as error:
             why = f"{str(error).removesuffix('.')}, or pass --exclude {unit}."
             return Inventory(units=(), calibrations=(), unreachable={unit: why})
+
+    def _setup(self, unit: str, listing: Request) -> UnitSetup:
+        merged = self._host.ask(unit, "GET", "config/merged")
+        estimators = self._host.ask(unit, "GET", "active_estimators")
+        if _is_found(merged):
+            configuration = merged.json(Configuration)
+        else:  # a worker that does not serve its configuration has it kept by the leader
+            kept = self._host.ask_leader(f"/api/units/{unit}/configuration").json(dict[str, Configuration])
+            configuration = kept.get(unit, {})
+        if not configuration:
+            raise WorkerError(
+                f"{unit}'s configuration could not be read. Check it on the Configuration page."
+            )
+        channels = {
+            device: str(each.pd_channel) for device, each in _active(listing).items() if device in OD.names
+        }
+        is_fused = _is_found(estimators) and "od_fused" in estimators.json(dict[str, Any])
+        return setup_from(unit, configuration, channels, is_fused=is_fused)
+
+    def _snapshot(self, unit: str, listing: Request) -> Snapshot:
+        """Unlike the JSON listings, the zip has unknown keys and unreadable files too."""
+        archive = self._host.ask(unit, "GET", "zipped_calibrations")
+        try:
+            if not _is_found(archive):
+                return Snapshot(files={}, active={})  # it has no calibrations folder yet
+            files = _files(archive, unit)
+        except Refused as refusal:
+            if refusal.status != HTTPStatus.INTERNAL_SERVER_ERROR:
+                raise
+            files = self._files_one_by_one(unit)
+        names = {
+            device: _file_name(files, device, each.calibration_name)
+            for device, each in _active(listing).items()
+        }
+        return Snapshot(files=files, active=names)
+
+    def _files_one_by_one(self, unit: str) -> dict[tuple[str, str], bytes]:
+        """The host cannot zip a file dated before 1980. Its file browser gives the same bytes, slowly."""
+
+        def ask(*parts: str) -> Request:
+            return self._host.ask(unit, "GET", "/".join([_FOLDER, *(quote(part, safe="") for part in parts)]))
+
+        def read_folder(device: str) -> dict[tuple[str, str], bytes]:
+            names = [
+                name
+                for name in ask(device).json(_Folder).files
+                if name.endswith(".yaml") and not is_litter(name)
+            ]
+            if len(names) > MAX_FILES:
+                raise garbled(unit)
+            requests = ((name.removesuffix(".yaml"), ask(device, name)) for name in names)
+            return {(device, name): each.reply().body for name, each in requests if _is_found(each)}
+
+        health, top = self._host.ask(unit, "GET", "health"), ask()
+        if health.json(_Worker).pioreactor_unit != unit:
+            raise WorkerError(wrong_address(unit))
+        try:
+            folders = for_each([name for name in top.json(_Folder).dirs if not is_litter(name)], read_folder)
+        except Refused as refusal:
+            if refusal.status != HTTPStatus.FORBIDDEN:
+                raise
+            raise WorkerError(
+                f"{unit} cannot send its calibrations, most likely because one is dated before 1980. "
+                f"Run `touch ~/.pioreactor/storage/calibrations/*/*.yaml` on {unit}."
+            ) from None
+        return {key: content for folder in folders for key, content in folder.items()}
+
+
+def _parked_note(parked: Sequence[str]) -> str:
+    return (
+        f"Skipped as inactive on the Inventory page: {listed([*map(printable, parked)])}. "
+        "To include a worker, make it active there or name it with --units."
+    )
+
+
+def _active(listing: Request) -> dict[str, _Active]:
+    return listing.json(dict[str, _Active]) if _is_found(listing) else {}
 
 
 def _is_found(request: Request) -> bool:
@@ -142,8 +234,8 @@ def _file_name(files: dict[tuple[str, str], bytes], device: str, name: str) -> s
     return next((key[1] for key, raw in files.items() if key[0] == device and pattern.search(raw)), name)
 
 
-def _inventory(unit: str, snapshot: Snapshot) -> Inventory:
-    calibrations, notes = [], []
+def _inventory(snapshot: Snapshot, setup: UnitSetup) -> Inventory:
+    unit, calibrations, notes = setup.unit, [], []
     for device, name in snapshot.files:
         try:
             calibrations.append(read_calibration(snapshot, unit, device, name))
@@ -151,7 +243,10 @@ def _inventory(unit: str, snapshot: Snapshot) -> Inventory:
             notes.append(f"{unit}'s {printable(f'{device}/{name}')}.yaml was not read: {error}")
     return Inventory(
         units=(unit,),
-        calibrations=tuple(calibrations),
+        calibrations=tuple(
+            replace(each, optics=setup.optics) if each.device in OD.names else each for each in calibrations
+        ),
+        setups={unit: setup},
         notes=(*notes, *(note for calibration in calibrations for note in calibration.notes)),
         taken=frozenset((unit, device, name) for device, name in snapshot.files),
     )

@@ -7,10 +7,6 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 from ..calibrations import yaml_format
-from ..calibrations.devices import (
-    OTHER,
-    device_named,
-)
 from ..calibrations.holdings import is_shrunk
 from ..calibrations.limits import MAX_BYTES, MAX_UNITS, MAX_YAML_BYTES, check_limit
 from ..calibrations.names import is_valid_name
@@ -53,17 +49,8 @@ class FileStore:
             calibrations=held,
             notes=(*dict.fromkeys(found.notes), *(note for each in held for note in each.notes)),
             taken=frozenset(found.taken),
+            given_settings=self._settings,
         )
-
-    def own_settings(self, unit: str, device: str) -> dict[str, Any]:
-        """Files hold no configuration, so only what the user has set is known."""
-        known = device_named(device)
-        if known is OTHER:
-            raise ShrinkageError(f"the files do not say what settings its {device} needs. Calibrate it once.")
-        if missing := [key for key in known.configured if key not in self._settings]:
-            options = " ".join(f"--set {key}=VALUE" for key in missing)
-            raise ShrinkageError(f"the files do not hold its configuration. Pass {options}.")
-        return {key: value for key, value in self._settings.items() if key in known.defaults}
 
     @cached_property
     def _found(self) -> "_Collector":

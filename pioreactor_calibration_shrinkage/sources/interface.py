@@ -1,7 +1,7 @@
 """What the rest of the plugin may ask of a place that holds calibrations."""
 
 from collections.abc import Callable, Collection, Sequence
-from typing import Any, Protocol
+from typing import Protocol
 
 from ..calibrations.record import Inventory
 from ..errors import ShrinkageError
@@ -15,12 +15,6 @@ class Source(Protocol):
         self, units: Collection[str] = (), exclude: Collection[str] = (), progress: Progress | None = None
     ) -> Inventory:
         """Read every device of `units` (all, if empty) less `exclude`. An unknown name is an error."""
-
-    def own_settings(self, unit: str, device: str) -> dict[str, Any]:
-        """The settings that a calibration of `device` needs, from the unit's own configuration.
-
-        Raises ShrinkageError, with the reason, where they cannot be known.
-        """
 
 
 def choose_units(known: Sequence[str], units: Collection[str], exclude: Collection[str]) -> list[str]:

@@ -2,15 +2,12 @@
 
 from collections.abc import Collection, Iterator
 from datetime import UTC, datetime, timedelta
-from typing import Any
 
 import numpy as np
 from msgspec import Struct
 
 from ..calibrations.curves import Poly
-from ..calibrations.devices import (
-    device_named,
-)
+from ..calibrations.devices import OD, PUMP, STIRRER, device_named
 from ..calibrations.record import Calibration, Inventory
 from ..stats.arrays import Array
 from .interface import Progress, choose_units
@@ -59,10 +56,8 @@ class SimulatedStore:
     ) -> Inventory:
         chosen = choose_units(UNITS, units, exclude)
         held = tuple(calibration for calibration in self._calibrations if calibration.unit in chosen)
-        return Inventory(units=tuple(chosen), calibrations=held)
-
-    def own_settings(self, unit: str, device: str) -> dict[str, Any]:
-        return dict(device_named(device).defaults)
+        given = OD.defaults | STIRRER.defaults | PUMP.defaults
+        return Inventory(units=tuple(chosen), calibrations=held, given_settings=given)
 
     def _od(self, unit: str) -> Calibration:
         gain, blank, grid = self._factor(UNIT_SPREAD), 0.02 * self._factor(0.2), np.linspace(0, 4, 400)
@@ -115,6 +110,6 @@ class SimulatedStore:
             x=tuple(x.round(4).tolist()),
             y=tuple(y.round(4).tolist()),
             curve=Poly(tuple(own_fit.tolist())),
-            settings=self.own_settings(unit, device),
+            settings=dict(known.defaults),
             active=visits_since == 0,
         )

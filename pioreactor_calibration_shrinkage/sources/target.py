@@ -5,6 +5,7 @@ from typing import Protocol
 
 from msgspec import Struct
 
+from ..calibrations.record import UnitSetup
 from ..errors import ShrinkageError
 
 
@@ -37,6 +38,8 @@ class Target(Protocol):
     """Every method but `log` raises WorkerError. Unless that is `Refused`, a write may still happen."""
 
     def snapshot(self, unit: str) -> Snapshot: ...
+
+    def setup(self, unit: str) -> UnitSetup: ...
 
     def has_folder(self, unit: str, device: str) -> bool: ...
 

@@ -11,7 +11,7 @@ from .interface import Progress
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-MOST_AT_ONCE = 50  # each holds two sockets, and a process may open 1,024 files
+MOST_AT_ONCE = 50  # each holds four sockets, and a process may open 1,024 files
 
 
 def in_background(work: Callable[[], Result]) -> Future[Result]:

@@ -9,6 +9,7 @@ import rig
 
 SCRIPT = """
 import msgspec
+from pioreactor_calibration_shrinkage.calibrations.configured import own_settings
 from pioreactor_calibration_shrinkage.errors import ShrinkageError
 from pioreactor_calibration_shrinkage.sources.cluster import ClusterStore
 steps = []
@@ -98,11 +99,13 @@ def test_own_settings_come_from_the_units_configuration(cluster):
     cluster.configure("worker01", {"od_config.photodiode_channel": {"1": "135", "2": "REF"}})
     cluster.configure("worker02", {"od_reading.config": {"ir_led_intensity": "auto"}, "PWM": {"4": ""}})
     devices = ("od135", "stirring", "waste_pump")
-    assert evaluate(cluster, f"[store.own_settings('worker01', device) for device in {devices}]") == [
+    assert evaluate(
+        cluster, f"[own_settings(store.fetch(), 'worker01', device) for device in {devices}]"
+    ) == [
         {"angle": "135", "pd_channel": "1", "ir_led_intensity": 70.0},
         {"pwm_hz": 200.0},
         {},
     ]
-    assert "no photodiode at 90°" in evaluate(cluster, "store.own_settings('worker01', 'od90')")
-    assert "ir_led_intensity is auto" in evaluate(cluster, "store.own_settings('worker02', 'od90')")
-    assert "no waste pump" in evaluate(cluster, "store.own_settings('worker02', 'waste_pump')")
+    assert "no photodiode at 90°" in evaluate(cluster, "own_settings(store.fetch(), 'worker01', 'od90')")
+    assert "ir_led_intensity is auto" in evaluate(cluster, "own_settings(store.fetch(), 'worker02', 'od90')")
+    assert "no waste pump" in evaluate(cluster, "own_settings(store.fetch(), 'worker02', 'waste_pump')")

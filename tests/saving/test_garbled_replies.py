@@ -28,6 +28,8 @@ def zipped(calibration):
 SOUND = {
     "zipped_calibrations": zipped(od("a")),
     "active_calibrations": b'{"od90": {"calibration_name": "cal"}}',
+    "config/merged": b'{"od_config.photodiode_channel": {"1": "REF", "2": "90"}}',
+    "active_estimators": b"{}",
 }
 paths = st.sampled_from(list(SOUND))
 pages = st.text().map(lambda text: f"<html><body>{text}</body></html>".encode())
@@ -68,4 +70,5 @@ def test_one_wrong_byte_never_alters_a_point(path, byte, data):
 
 
 def test_files_are_seen_even_if_the_worker_lists_none_as_active():
-    assert fetch_with("active_calibrations", b"{}", 404).calibrations == (od("a"),)
+    (found,) = fetch_with("active_calibrations", b"{}", 404).calibrations
+    assert (found.y, found.active) == (od("a").y, False)
