@@ -19,7 +19,7 @@ from ..saving.plan import Plan
 from ..sources.cluster import ClusterStore
 from ..sources.interface import Source
 from ..words import counted, printable
-from . import console
+from . import console, signals
 from .inputs import Inputs
 from .job import Job, Proposal
 from .loading import devices_for, fetch, open_source
@@ -47,7 +47,8 @@ def run(inputs: Inputs, saving: Saving) -> int:
     elif saving.dry_run:
         ending = Ending(paragraphs=[_dry_run(plan)])
     elif cluster:
-        outcomes = apply(plan, cluster, Journal.on_leader(), activate=wants_activation(plan, saving))
+        activate = wants_activation(plan, saving)
+        outcomes = apply(plan, cluster, Journal.on_leader(), activate=activate, should_stop=signals.hold())
         ending = Ending(paragraphs=describe_saving(plan.run, outcomes), outcomes=outcomes)
     else:
         ending = write_files(plan, saving.out or console.ask("In which folder?", _folder))

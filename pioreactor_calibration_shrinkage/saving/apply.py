@@ -114,8 +114,7 @@ class _Delivery:
         if found == self._content:
             self._journal.append(result_of(intent, "done"))
         elif found is not None:
-            cut_short = digest(found) if self._content.startswith(found) else None
-            self._journal.append(result_of(intent, "unknown", cut_short))
+            self._journal.append(result_of(intent, "unknown"))
             raise WorkerError(f"What was read back differs. Check that {unit}'s disk has room.")
         elif isinstance(failure, Refused):
             self._journal.append(result_of(intent, "refused"))
@@ -184,6 +183,7 @@ class _Delivery:
             action=action,
             previous=snapshot.active.get(change.device),
             digest=digest(self._content) if action == "save" else None,
+            text=change.text if action == "save" else None,
         )
 
     def _outcome(self, status: Status, message: str) -> Outcome:

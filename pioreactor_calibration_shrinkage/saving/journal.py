@@ -56,7 +56,7 @@ class Result(_AboutFile, frozen=True, kw_only=True, tag="result"):
 
     action: Action
     result: Literal["done", "refused", "unknown"]
-    digest: str | None = None  # of a file that the worker cut short, which is the run's too
+    digest: str | None = None  # of a file that the worker cut short; only where the intent has no text
 
 
 class Reviewed(_AboutFile, frozen=True, kw_only=True, tag="reviewed"):

@@ -70,9 +70,7 @@ def journalled(journal: Journal, intent: Intent, request: Callable[[], None]) ->
     journal.append(result_of(intent, "done"))
 
 
-def result_of(
-    intent: Intent, result: Literal["done", "refused", "unknown"], digest: str | None = None
-) -> Result:
+def result_of(intent: Intent, result: Literal["done", "refused", "unknown"]) -> Result:
     return Result(
         run=intent.run,
         unit=intent.unit,
@@ -80,7 +78,6 @@ def result_of(
         name=intent.name,
         action=intent.action,
         result=result,
-        digest=digest,
     )
 
 

@@ -1,5 +1,6 @@
 """Runs and undos that are stopped or killed, on the host's real servers."""
 
+import re
 import signal
 
 import pytest
@@ -63,3 +64,28 @@ def test_an_undo_cut_off_after_its_last_delete_is_repeated_and_only_then_goes_ba
     cluster.resume("broker")
     assert (operator.undo("--yes")[0], operator.active()) == (0, ["shrunk-a-own"] * 3)
     assert (operator.undo("--yes")[0], cluster.contents()) == (0, before)
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
+def test_no_number_of_signals_hides_what_was_changed(operator, cluster, number):
+    before = cluster.contents()
+    process = operator.stall()
+    rig.wait_for("the run to end", lambda: process.send_signal(number) or process.poll() is not None)
+    status, output = operator.finish(process)
+    assert status == 3
+    assert f"undo {operator.runs()[0]['run']}" in output
+    assert re.findall(r"(\w+)'s od90 calibration \S+ is saved and active", output) == ["worker02", "worker03"]
+    operator.let_late_file_arrive()
+    assert (operator.undo("--yes")[0], cluster.contents()) == (0, before)
+
+
+def test_with_the_terminal_gone_the_host_s_log_has_the_run(operator, cluster):
+    with cluster.host_log() as log:
+        process = operator.stall()
+        process.stdout.close()
+        process.stderr.close()
+        process.send_signal(signal.SIGHUP)
+        operator.let_late_file_arrive()
+        assert process.wait() == 3
+        run = operator.runs()[0]["run"]
+        rig.wait_for("the log", lambda: sum(f"Run {run}" in entry["message"] for _, entry in log) == 3)

@@ -21,6 +21,22 @@ def damage(path, change):
     path.write_bytes(change(path.read_bytes()))
 
 
+@pytest.mark.parametrize(
+    "changes",
+    [
+        (lambda _: b"", lambda text: text[:200], lambda text: bytes(len(text))),
+        # The host can still load the first of these.
+        (lambda text: text[:-30], lambda text: text[:200] + bytes(4096), lambda text: bytes(99) + text[99:]),
+    ],
+)
+def test_what_a_power_cut_left_is_removed_and_the_previous_is_active(operator, cluster, changes):
+    before = cluster.contents()
+    operator.push("--label", "a", "--activate")
+    for unit, change in zip(operator.units, changes, strict=True):
+        damage(ours(cluster, unit), change)
+    assert (operator.undo("--yes")[0], cluster.contents()) == (0, before)
+
+
 def test_an_edit_that_the_host_cannot_load_is_kept_but_is_no_longer_active(operator, cluster):
     operator.push("--label", "a", "--activate")
     damage(ours(cluster, "worker01"), lambda text: text + b"note: [unclosed\n")
