@@ -5,28 +5,24 @@ from collections.abc import Collection, Sequence
 from functools import partial
 from http import HTTPStatus
 from typing import Any
-from urllib.parse import quote
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from ..calibrations import yaml_format
 from ..calibrations.devices import OD
-from ..calibrations.limits import MAX_FILES
 from ..calibrations.names import NAME_RULE, is_valid_name
 from ..calibrations.record import Calibration, Inventory, UnitSetup
 from ..errors import ShrinkageError
 from ..words import listed, printable, quoted
-from .archives import is_litter, read_zip
 from .configuration import Configuration, model_text, setup_from
-from .host import Host, Request, garbled, wrong_address
+from .host import Host, Request
 from .interface import Progress, choose_units
 from .target import LogLine, Refused, Snapshot, WorkerError
 from .threads import for_each, in_background
+from .worker_files import read_files
 
 _HOSTNAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,252}")  # it goes into a URL, a header and an MQTT topic
-_ZIP_SUFFIX = "_calibrations.zip"
-_FOLDER = "system/path/storage/calibrations"
 
 
 class _Worker(Struct):
@@ -34,11 +30,6 @@ class _Worker(Struct):
     is_active: int | bool | None = 1
     model_name: str | None = None
     model_version: str | None = None
-
-
-class _Folder(Struct):
-    dirs: list[str]
-    files: list[str]
 
 
 class _Active(Struct):
@@ -86,14 +77,14 @@ class ClusterStore:
         return self._setup(unit, self._host.ask(unit, "GET", "active_calibrations"))
 
     def has_folder(self, unit: str, device: str) -> bool:
-        return _is_found(self._host.ask(unit, "GET", f"calibrations/{device}"))
+        return self._host.ask(unit, "GET", f"calibrations/{device}").is_found()
 
     def save(self, unit: str, device: str, text: str) -> None:
         self._host.ask(unit, "POST", f"calibrations/{device}", {"calibration_data": text}).reply()
 
     def can_load(self, unit: str, device: str, name: str) -> bool:
         try:
-            return _is_found(self._host.ask(unit, "GET", f"calibrations/{device}/{name}"))
+            return self._host.ask(unit, "GET", f"calibrations/{device}/{name}").is_found()
         except Refused as refusal:
             if refusal.status != HTTPStatus.INTERNAL_SERVER_ERROR:
                 raise
@@ -128,7 +119,7 @@ class ClusterStore:
     def _setup(self, unit: str, listing: Request) -> UnitSetup:
         merged = self._host.ask(unit, "GET", "config/merged")
         estimators = self._host.ask(unit, "GET", "active_estimators")
-        if _is_found(merged):
+        if merged.is_found():
             configuration = merged.json(Configuration)
         else:  # a worker that does not serve its configuration has it kept by the leader
             kept = self._host.ask_leader(f"/api/units/{unit}/configuration").json(dict[str, Configuration])
@@ -140,56 +131,17 @@ class ClusterStore:
         channels = {
             device: str(each.pd_channel) for device, each in _active(listing).items() if device in OD.names
         }
-        is_fused = _is_found(estimators) and "od_fused" in estimators.json(dict[str, Any])
+        is_fused = estimators.is_found() and "od_fused" in estimators.json(dict[str, Any])
         return setup_from(unit, configuration, channels, is_fused=is_fused)
 
     def _snapshot(self, unit: str, listing: Request) -> Snapshot:
-        """Unlike the JSON listings, the zip has unknown keys and unreadable files too."""
-        archive = self._host.ask(unit, "GET", "zipped_calibrations")
-        try:
-            if not _is_found(archive):
-                return Snapshot(files={}, active={})  # it has no calibrations folder yet
-            files = _files(archive, unit)
-        except Refused as refusal:
-            if refusal.status != HTTPStatus.INTERNAL_SERVER_ERROR:
-                raise
-            files = self._files_one_by_one(unit)
+        if (files := read_files(self._host, unit)) is None:
+            return Snapshot(files={}, active={})
         names = {
             device: _file_name(files, device, each.calibration_name)
             for device, each in _active(listing).items()
         }
         return Snapshot(files=files, active=names)
-
-    def _files_one_by_one(self, unit: str) -> dict[tuple[str, str], bytes]:
-        """The host cannot zip a file dated before 1980. Its file browser gives the same bytes, slowly."""
-
-        def ask(*parts: str) -> Request:
-            return self._host.ask(unit, "GET", "/".join([_FOLDER, *(quote(part, safe="") for part in parts)]))
-
-        def read_folder(device: str) -> dict[tuple[str, str], bytes]:
-            names = [
-                name
-                for name in ask(device).json(_Folder).files
-                if name.endswith(".yaml") and not is_litter(name)
-            ]
-            if len(names) > MAX_FILES:
-                raise garbled(unit)
-            requests = ((name.removesuffix(".yaml"), ask(device, name)) for name in names)
-            return {(device, name): each.reply().body for name, each in requests if _is_found(each)}
-
-        health, top = self._host.ask(unit, "GET", "health"), ask()
-        if health.json(_Worker).pioreactor_unit != unit:
-            raise WorkerError(wrong_address(unit))
-        try:
-            folders = for_each([name for name in top.json(_Folder).dirs if not is_litter(name)], read_folder)
-        except Refused as refusal:
-            if refusal.status != HTTPStatus.FORBIDDEN:
-                raise
-            raise WorkerError(
-                f"{unit} cannot send its calibrations, most likely because one is dated before 1980. "
-                f"Run `touch ~/.pioreactor/storage/calibrations/*/*.yaml` on {unit}."
-            ) from None
-        return {key: content for folder in folders for key, content in folder.items()}
 
 
 def _parked_note(parked: Sequence[str]) -> str:
@@ -200,30 +152,7 @@ def _parked_note(parked: Sequence[str]) -> str:
 
 
 def _active(listing: Request) -> dict[str, _Active]:
-    return listing.json(dict[str, _Active]) if _is_found(listing) else {}
-
-
-def _is_found(request: Request) -> bool:
-    try:
-        request.reply()
-    except Refused as refusal:
-        if refusal.status != HTTPStatus.NOT_FOUND:
-            raise
-        return False
-    return True
-
-
-def _files(archive: Request, unit: str) -> dict[tuple[str, str], bytes]:
-    reply = archive.reply()
-    # The host checks whom a write was meant for, but not a read. The zip is named after its sender.
-    sent_as = reply.headers.get_filename("")
-    if sent_as.endswith(_ZIP_SUFFIX) and sent_as != unit + _ZIP_SUFFIX:
-        raise WorkerError(wrong_address(unit))
-    try:
-        entries = read_zip(reply.body)
-    except ShrinkageError:
-        raise garbled(unit) from None
-    return {(path.parts[0], path.stem): raw for path, raw in entries.items() if len(path.parts) == 2}
+    return listing.json(dict[str, _Active]) if listing.is_found() else {}
 
 
 def _file_name(files: dict[tuple[str, str], bytes], device: str, name: str) -> str:

@@ -49,6 +49,16 @@ class Request:
             raise self._refusal(reply)
         return reply
 
+    def is_found(self) -> bool:
+        """False for 404. Any other failure is raised."""
+        try:
+            self.reply()
+        except Refused as refusal:
+            if refusal.status != HTTPStatus.NOT_FOUND:
+                raise
+            return False
+        return True
+
     def json(self, shape: type[Shape]) -> Shape:
         try:
             return msgspec.json.decode(self.reply().body, type=shape)
