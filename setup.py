@@ -21,6 +21,7 @@ REQUIREMENTS = (
     "Jinja2>=3.1",
     "msgspec>=0.19",
     "numpy>=2.0",
+    "openpyxl>=3.1,<3.2",
     "plotext>=5.2.8,<6",
     "PyYAML>=6.0",
     "scipy>=1.13",

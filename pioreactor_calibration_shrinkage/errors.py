@@ -1,8 +1,15 @@
 """The exceptions that users are meant to read."""
 
+from typing import Self
+
 
 class ShrinkageError(Exception):
     """Something the user can put right. The message names the cause and the remedy."""
+
+    def after(self, context: str) -> Self:
+        """The same error, with words put before its message."""
+        self.args = (f"{context}{self}",)
+        return self
 
 
 class UnknownColumns(ShrinkageError):

@@ -96,7 +96,14 @@ def test_units_can_be_chosen(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("name", "cause"), [("x.zip", "not a readable zip"), ("x.xlsx", "CSV"), ("x.csv", "UTF-8")]
+    ("name", "cause"),
+    [
+        ("x.zip", "not a readable zip"),
+        ("x.xlsx", "not a readable workbook"),
+        ("x.xls", "as .xlsx"),
+        ("x.ods", "as .xlsx"),
+        ("x.csv", "UTF-8"),
+    ],
 )
 def test_an_unreadable_path_is_refused(tmp_path, name, cause):
     with pytest.raises(ShrinkageError, match="No such file"):

@@ -1,4 +1,4 @@
-"""Calibrations from folders, zips, YAML files and CSVs, in place of a cluster."""
+"""Calibrations from folders, zips, YAML files and tables, in place of a cluster."""
 
 import os
 from collections.abc import Callable, Collection, Iterable, Mapping
@@ -13,24 +13,39 @@ from ..calibrations.names import is_valid_name
 from ..calibrations.record import Calibration, Inventory
 from ..calibrations.settings import check_given
 from ..errors import ShrinkageError
-from ..tables.calibrations import decode_csv
+from ..libraries import FOR_WORKBOOKS, instructions, missing_libraries
+from ..tables.calibrations import read_sheets
+from ..tables.roles import Request, check_columns
+from ..tables.sheets import Sheet, csv_sheet, memory_sheet
 from ..words import printable, quoted
 from .archives import YAML_SUFFIXES, is_litter, read_zip
-from .folders import list_folder, read_file
+from .folders import HOST_DEVICES, list_folder, place, read_file, unit_of
 from .interface import Progress
-from .placement import HOST_DEVICES, place, unit_of
 
 CSV_SUFFIXES = (".csv", ".tsv", ".txt")
+WORKBOOK_SUFFIXES = (".xlsx", ".xlsm")
+_IN_MEMORY = Path("The table")
 
 
 class FileStore:
-    """A `Source`. `device` and `settings` stand in for what a CSV or a lone YAML file does not say."""
+    """A `Source`. `device` and `settings` stand in for what a table or a lone YAML file does not say.
+
+    Among `paths` may be a DataFrame or a dict of columns. `columns` holds (role, header) pairs.
+    """
 
     def __init__(
-        self, paths: Iterable[Path | str], *, device: str | None, settings: Mapping[str, str]
+        self,
+        paths: Iterable[object],
+        *,
+        device: str | None,
+        settings: Mapping[str, str],
+        columns: Iterable[tuple[str, str]] = (),
+        sheet: str | None = None,
     ) -> None:
-        self._paths = [Path(path) for path in paths]
-        self._device = device
+        given = [Path(each) if isinstance(each, str | os.PathLike) else each for each in paths]
+        self._paths = [each for each in given if isinstance(each, Path)]
+        self._tables = [each for each in given if not isinstance(each, Path)]
+        self._request = Request(device, check_columns(columns), sheet)
         self._settings = check_given(settings)
 
     def fetch(
@@ -54,12 +69,14 @@ class FileStore:
 
     @cached_property
     def _found(self) -> "_Collector":
-        found = _Collector(self._paths, self._device, self._settings)
+        found = _Collector(self._paths, self._request, self._settings)
+        for table in self._tables:
+            found.add_table(table)
         for path in self._paths:
             found.add_path(path)
         if not found.calibrations:
             where = ", ".join(printable(str(path)) for path in self._paths)
-            advice = found.notes[:3] or ["Give the UI's zip, a folder of YAML files, or a CSV."]
+            advice = found.notes[:3] or ["Give the UI's zip, a folder of YAML files, a CSV or a workbook."]
             raise ShrinkageError(" ".join([f"No calibration was found in {where}.", *advice]))
         return found
 
@@ -67,9 +84,9 @@ class FileStore:
 class _Collector:
     """A path that the user names must be readable. A bad file inside a folder or zip is only noted."""
 
-    def __init__(self, named: Iterable[Path], device: str | None, settings: Mapping[str, Any]) -> None:
+    def __init__(self, named: Iterable[Path], request: Request, settings: Mapping[str, Any]) -> None:
         self._named = {os.path.realpath(path) for path in named}
-        self._device = device
+        self._request = request
         self._settings = settings
         self._origins: dict[tuple[str, str, str], Path] = {}
         self.calibrations: dict[tuple[str, str, str], Calibration] = {}
@@ -77,11 +94,19 @@ class _Collector:
         self.taken: set[tuple[str, str, str]] = set()
         self.notes: list[str] = []
 
+    def add_table(self, table: object) -> None:
+        try:
+            found = self._read_sheets(_IN_MEMORY, [memory_sheet(table)])
+        except ShrinkageError as error:
+            raise error.after(_not_read(_IN_MEMORY, "")) from None
+        for origin, calibration in found:
+            self._add(origin, calibration)
+
     def add_path(self, path: Path) -> None:
         try:
             found = self._read(path)
         except ShrinkageError as error:
-            raise ShrinkageError(_not_read(path, error)) from None
+            raise error.after(_not_read(path, "")) from None
         except OSError as error:
             cause = f"{error.strerror}. Check the path and its permissions."
             raise ShrinkageError(_not_read(Path(error.filename or path), cause)) from None
@@ -94,7 +119,11 @@ class _Collector:
     def _add_loose_files(self, folder: Path, *, has_yaml: bool) -> None:
         """Beside YAML calibrations, a zip is likely their packed copy and a CSV something else."""
         for child in sorted(folder.iterdir()):
-            if child.suffix.lower() not in (".zip", ".csv") or not child.is_file() or is_litter(child.name):
+            if (
+                child.suffix.lower() not in (".zip", ".csv", ".xlsx")
+                or not child.is_file()
+                or is_litter(child.name)
+            ):
                 continue
             if not has_yaml:
                 self.add_path(child)
@@ -113,12 +142,17 @@ class _Collector:
         if suffix in YAML_SUFFIXES:
             return [(path, self._decode(read_file(path, MAX_YAML_BYTES), (), path.resolve().parent.name))]
         if suffix in CSV_SUFFIXES:
-            found, notes = decode_csv(
-                read_file(path, MAX_BYTES), device=self._device, settings=self._settings
-            )
-            self.notes += [f"{printable(path.name)}: {note}" for note in notes]
-            return [(path, calibration) for calibration in found]
-        raise ShrinkageError("it is not a folder, .zip, .yaml or .csv. Save a spreadsheet as CSV UTF-8.")
+            return self._read_sheets(path, [csv_sheet(read_file(path, MAX_BYTES), path.stem)])
+        if suffix in WORKBOOK_SUFFIXES:
+            return self._read_sheets(path, _workbook(path, self._request.sheet))
+        raise ShrinkageError(
+            "it is not a folder, .zip, .yaml, .csv or .xlsx. Save a spreadsheet as .xlsx or as CSV UTF-8."
+        )
+
+    def _read_sheets(self, path: Path, sheets: list[Sheet]) -> list[tuple[Path, Calibration]]:
+        found, notes = read_sheets(sheets, self._request, self._settings)
+        self.notes += [f"{printable(path.name)}: {note}" for note in notes]
+        return [(path, calibration) for calibration in found]
 
     def _read_folder(self, root: Path) -> list[tuple[Path, Calibration]]:
         files, folders = list_folder(root)
@@ -151,7 +185,7 @@ class _Collector:
 
     def _decode(self, raw: bytes, folders: tuple[str, ...], origin: str) -> Calibration:
         document = yaml_format.parse(raw)
-        unit, device = place(document, folders, origin, self._device)
+        unit, device = place(document, folders, origin, self._request.device)
         return yaml_format.from_document(document, unit=unit, device=device)
 
     def _add(self, origin: Path, calibration: Calibration) -> None:
@@ -169,6 +203,16 @@ class _Collector:
     def _add_unit(self, unit: str) -> None:
         self.units.add(unit)
         check_limit(len(self.units), MAX_UNITS, "units")
+
+
+def _workbook(path: Path, sheet: str | None) -> list[Sheet]:
+    if missing := missing_libraries(FOR_WORKBOOKS):
+        raise ShrinkageError(
+            f"save it as CSV UTF-8, or add the library for workbooks. {instructions(missing)}"
+        )
+    from ..tables.workbooks import workbook_sheets
+
+    return workbook_sheets(read_file(path, MAX_BYTES), sheet)
 
 
 def _not_read(path: Path, cause: object) -> str:

@@ -1,53 +1,108 @@
-"""A CSV of measurements, as calibrations that the host could load."""
+"""Sheets of measurements, as calibrations. This is the one path for CSV, workbooks and tables in memory."""
 
+import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime, timedelta
-from statistics import mean, median_low
+from statistics import median_low
 from typing import Any
 
-from ..calibrations.devices import (
-    OD,
-    PUMP,
-    device_named,
-)
+from ..calibrations.devices import INSTRUMENT, OD, OD_HEADERS, OTHER, PUMP, Device
 from ..calibrations.likeness import is_same_supply, voltage
 from ..calibrations.limits import MAX_FILES, MAX_POINTS, check_limit
+from ..calibrations.names import require_name
 from ..calibrations.record import Calibration
-from ..errors import ShrinkageError
-from ..words import quoted
-from .columns import Layout, od_label
-from .grid import read_table
+from ..errors import ShrinkageError, UnknownColumns
+from ..words import listed, quoted
+from .finding import Block, find_blocks
+from .headers import split
+from .long_form import long_form
 from .measurements import Measurement, read_measurements
+from .roles import Request, table_device
+from .sheets import Sheet
 from .sittings import PAUSE_HOURS, Sitting, is_split_by_date, named_sittings, refuse_fragments, start_of
+from .values import Table
 
 UNDATED = datetime(2000, 1, 1, tzinfo=UTC)  # fixed, so that one file always gives one result
 
-_DEFAULT_DEVICE = {"od": "od", "pump": "media_pump", "stirring": "stirring"}
 
-
-def decode_csv(
-    raw: bytes, *, device: str | None, settings: Mapping[str, Any]
+def read_sheets(
+    sheets: Sequence[Sheet], request: Request, settings: Mapping[str, Any]
 ) -> tuple[list[Calibration], list[str]]:
     """The calibrations, and sentences about how they were read. `settings` has passed `check_given`."""
-    table = read_table(raw)
-    measurements, notes = read_measurements(table)
+    found: dict[tuple[str, str, str], tuple[Calibration, str]] = {}
+    tables = _tables(sheets, request)
+    notes = []
+    if len(sheets) > 1:
+        others = [
+            quoted(sheet.name)
+            for sheet in sheets
+            if sheet.rows and all(sheet is not own for own, _ in tables)
+        ]
+        notes += (
+            [f"no table of units was found on {listed(others)}, so nothing there is used."] if others else []
+        )
+    for sheet, blocks in tables:
+        where = f"on the sheet {quoted(sheet.name)}, " if len(sheets) > 1 else ""
+        for block in blocks:
+            try:
+                calibrations, said = _read_block(block, sheet, len(blocks) > 1, request, settings)
+            except ShrinkageError as error:
+                raise error.after(where) from None
+            notes += [where + note for note in said]
+            place = f"the sheet {quoted(sheet.name)}" if len(tables) > 1 else f"row {block.rows[0].number}"
+            remedy = "Choose one with --sheet" if len(tables) > 1 else "Keep one table"
+            for each in calibrations:
+                first, first_place = found.setdefault((each.unit, each.device, each.name), (each, place))
+                if first != each:
+                    raise ShrinkageError(
+                        f"{first_place} and {place} both calibrate {each.unit}. {remedy}, "
+                        "or tell them apart in a column called name."
+                    )
+            check_limit(len(found), MAX_FILES, "calibrations in one file")
+    return [each for each, _ in found.values()], list(dict.fromkeys(notes))
+
+
+def _tables(sheets: Sequence[Sheet], request: Request) -> list[tuple[Sheet, list[Block]]]:
+    """A sheet that names no unit is one unit's, unless another sheet does name them."""
+    tables, failures = [], []
+    for sheet in sheets:
+        try:
+            tables += [(sheet, list(find_blocks(sheet, request)))] if sheet.rows else []
+        except UnknownColumns as error:
+            failures.append((bool(error.headers), len(sheet.rows), sheet.name, error))
+    named = [(sheet, blocks) for sheet, blocks in tables if blocks[0].layout.names_units or len(blocks) > 1]
+    if tables and (named or len(tables) > 1 or not any(failure[0] for failure in failures)):
+        return named or tables
+    if not failures:
+        raise ShrinkageError("it is empty. Add the measurements.")
+    *_, name, likeliest = max(failures, key=lambda failure: failure[:2])
+    raise likeliest.after(f"on the sheet {quoted(name)} (--sheet names another), " if len(sheets) > 1 else "")
+
+
+def _read_block(
+    block: Block, sheet: Sheet, is_one_of_several: bool, request: Request, settings: Mapping[str, Any]
+) -> tuple[list[Calibration], list[str]]:
+    titles = [cell for row in block.titles[-1:] for cell in row.cells if cell]
+    own_name = next(iter(titles), "") if is_one_of_several else sheet.name
+    table, notes = long_form(block, sheet, own_name)
+    measurements, respelled = read_measurements(table)
+    if not block.layout.names_units:
+        notes.append(f"no column is the unit, so all rows are read as those of {measurements[0].unit}.")
+    kind = block.layout.device
     by_holder = defaultdict(list)
     for each in measurements:
-        by_holder[each.unit, _device(each, table.layout.family, device, settings)].append(each)
-    calibrations: list[Calibration] = []
-    for (_, own_device), rows in sorted(by_holder.items()):
+        by_holder[each.unit, _device(each, kind, request, settings)].append(each)
+    calibrations = []
+    for (_, device), rows in sorted(by_holder.items()):
         named = named_sittings(rows)
-        refuse_fragments(list(named.values()), is_pump=_family(own_device) == "pump")
+        refuse_fragments(list(named.values()), is_pump=table_device(device) is PUMP)
         notes += _order_notes(list(named.values()))
         for place, (name, sitting) in enumerate(named.items()):
-            calibrations.append(_calibration(sitting, own_device, name, place, table.layout, settings))
-            check_limit(len(calibrations), MAX_FILES, "calibrations in one CSV file")
-    if table.layout.family == "pump" and _family(device) != "pump" and "device" not in table.layout.columns:
+            calibrations.append(_calibration(sitting, device, name, place, table, settings))
+    if kind is PUMP and request.kind is not PUMP and "device" not in table.columns:
         notes.append("it does not say which pump, so it is read as media_pump. --device names another.")
-    if any(_is_averaged(each.device, table.layout) for each in calibrations):
-        notes.append("the replicates of each standard are averaged, as the host does.")
-    return calibrations, list(dict.fromkeys(notes))
+    return calibrations, notes + respelled
 
 
 def _order_notes(sittings: Sequence[Sitting]) -> list[str]:
@@ -58,25 +113,20 @@ def _order_notes(sittings: Sequence[Sitting]) -> list[str]:
     return []
 
 
-def _family(device: str | None) -> str | None:
-    return device if device in (None, "od") else device_named(str(device)).family
-
-
-def _device(row: Measurement, family: str | None, requested: str | None, given: Mapping[str, Any]) -> str:
-    """What the table says comes first, so that --device can never relabel volumes as signals."""
-    if family and _family(requested) != family:
-        requested = _DEFAULT_DEVICE[family]
-    device = row.device or requested
-    if device is None:
-        raise ShrinkageError("its columns x and y do not say what was measured. Name that with --device.")
-    if _family(device) == "other":
+def _device(row: Measurement, kind: Device | None, request: Request, given: Mapping[str, Any]) -> str:
+    usual = kind and kind is not request.kind and ("od" if kind is OD else kind.names[0])
+    device = row.device or usual or request.device
+    if not device:
         raise ShrinkageError(
-            f"a CSV can stand for {', '.join((*OD.names, *PUMP.names))} or stirring, "
-            f"but not for {quoted(device)}. Correct that, or use its YAML files."
+            "its headers do not say what was measured. Name that with --device: od90, media_pump, "
+            "stirring, or a word of your own for another instrument."
         )
-    if family and _family(device) != family:
-        raise ShrinkageError(f"row {row.row}: these columns are not a {device}'s. Give it a file of its own.")
-    if _family(device) != "od":
+    if kind and table_device(device) is not kind:
+        remedy = f"Pass --device {device}, or give" if table_device(device) is INSTRUMENT else "Give"
+        raise ShrinkageError(
+            f"row {row.row}: these columns are not a {device}'s. {remedy} it a file of its own."
+        )
+    if table_device(device) is not OD:
         return device
     angle = row.settings.get("angle") or device.removeprefix("od") or given.get("angle")
     if "angle" not in row.settings and given.get("angle", angle) != angle:
@@ -85,32 +135,43 @@ def _device(row: Measurement, family: str | None, requested: str | None, given: 
 
 
 def _calibration(
-    sitting: Sitting, device: str, name: str, place: int, layout: Layout, given: Mapping[str, Any]
+    sitting: Sitting, device: str, name: str, place: int, table: Table, given: Mapping[str, Any]
 ) -> Calibration:
-    family = str(_family(device))
-    host_type = device_named(device)
-    usual_label = host_type.x_labels[host_type.calibration_type]
-    x_label = od_label(layout.columns["x"]) if family == "od" else usual_label
-    known = {**given, **_stated_settings(sitting, list(host_type.defaults))}
-    if family == "od" and device != "od":
-        known["angle"] = device.removeprefix("od")
-    settings = {key: known.get(key, default) for key, default in host_type.defaults.items()}
-    x, y = _points(sitting, _is_averaged(device, layout))
+    check_limit(len(sitting), MAX_POINTS, "points in one calibration")
+    kind = table_device(require_name(device, "device"))
+    x_label, y_label = kind.x_labels[kind.calibration_type], kind.y_label
+    known = {**given, **_stated_settings(sitting, list(kind.defaults))}
+    if kind is INSTRUMENT:
+        x_label, y_label = table.columns["x"].title, table.columns["y"].title
+    elif kind is OD:
+        x_label = _od_label(table.columns["x"].title)
+        known |= {"angle": device.removeprefix("od")} if device != "od" else {}
+    settings = {key: known.get(key, default) for key, default in kind.defaults.items()}
     return Calibration(
         unit=sitting[0].unit,
-        device=f"od{settings['angle']}" if family == "od" else device,
+        device=f"od{settings['angle']}" if kind is OD else device,
         name=name,
-        kind=host_type.calibration_type if x_label == usual_label else "od",
+        kind="od" if kind is OD and x_label != "OD600" else kind.calibration_type,
         created_at=(start_of(sitting) or UNDATED) + timedelta(microseconds=place),  # orders one day's runs
         calibrated_on=sitting[0].unit,
         x_label=x_label,
-        y_label=host_type.y_label,
-        x=x,
-        y=y,
+        y_label=y_label,
+        x=tuple(row.x for row in sitting),
+        y=tuple(row.y for row in sitting),
         curve=None,
+        organism=sitting[0].organism,
         settings=settings,
         assumed=tuple(key for key in settings if key not in known),
     )
+
+
+def _od_label(title: str) -> str:
+    """OD600 for a bare x, as in the host's protocols. Another quantity keeps the user's words."""
+    stem, measure = split(title)
+    if not measure and re.fullmatch(f"{OTHER.x_header.pattern}|spectrophotometer", stem):
+        return "OD600"
+    optical_density = re.fullmatch(f"[a-z]*?{OD_HEADERS}", stem + re.sub(r"\W", "", measure))
+    return f"OD{optical_density[1] or ''}" if optical_density else title
 
 
 def _stated_settings(sitting: Sitting, keys: Sequence[str]) -> dict[str, Any]:
@@ -130,19 +191,3 @@ def _agree(key: str, first: Measurement, second: Measurement) -> bool:
     if key == "voltage":
         return is_same_supply(voltage(first.settings), voltage(second.settings))
     return bool(first.settings[key] == second.settings[key])
-
-
-def _is_averaged(device: str, layout: Layout) -> bool:
-    """Reads of one vial share its pipetting error, so they are one point. Repeated doses are not."""
-    return _family(device) == "od" and "replicate" in layout.columns
-
-
-def _points(sitting: Sitting, averaged: bool) -> tuple[tuple[float, ...], tuple[float, ...]]:
-    points = [(row.x, row.y) for row in sitting]
-    if averaged:
-        reads = defaultdict(list)
-        for x, y in points:
-            reads[x].append(y)
-        points = [(x, mean(values)) for x, values in reads.items()]
-    check_limit(len(points), MAX_POINTS, "points in one calibration")
-    return tuple(x for x, _ in points), tuple(y for _, y in points)

@@ -5,7 +5,9 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from datetime import datetime, time, timedelta
 
-from ..calibrations.names import nearest_name
+from msgspec.structs import replace
+
+from ..calibrations.names import calibration_name, nearest_name
 from ..errors import ShrinkageError
 from ..words import quoted
 from .measurements import Measurement
@@ -19,14 +21,22 @@ Sitting = list[Measurement]  # the rows of one calibration
 def named_sittings(rows: Sequence[Measurement]) -> dict[str, Sitting]:
     """One unit's calibrations of one device: by run, then in the order of the file."""
     labelled = defaultdict(list)
+    organisms = dict.fromkeys(row.organism for row in rows if row.x) or {rows[0].organism: None}
     for row in rows:
-        labelled[row.name, row.run].append(row)
-    if ("", "") in labelled and len(labelled) > 1:
-        raise ShrinkageError(f"row {labelled['', ''][0].row} has no name or run, unlike others. Fill it in.")
+        if row.organism in organisms:
+            labelled[row.name, row.run, row.organism].append(row)
+        else:  # a blank that has no organism, or is marked as medium, serves each of them
+            for organism in organisms:
+                labelled[row.name, row.run, organism].append(replace(row, organism=organism))
+    for what, part in (("name or run", slice(2)), ("organism", slice(2, 3))):
+        bare = [own[0].row for label, own in labelled.items() if not any(label[part])]
+        if 0 < len(bare) < len(labelled):
+            raise ShrinkageError(f"row {bare[0]} has no {what}, unlike others. Fill it in.")
     named: dict[str, Sitting] = {}
-    for name, run in sorted(labelled, key=lambda label: _natural_order(label[1])):
+    for name, run, organism in sorted(labelled, key=lambda label: _natural_order(label[1])):
         stem = f"{name or DEFAULT_NAME}-run-{run}" if run else name or DEFAULT_NAME
-        sittings = list(_sittings(labelled[name, run]))
+        stem += f"-{calibration_name(organism)}" if organism and (len(organisms) > 1 or not name) else ""
+        sittings = list(_sittings(labelled[name, run, organism]))
         for sitting in sittings:
             suffix = f"-{start_of(sitting):%Y-%m-%d-%H%M}".removesuffix("-0000") if len(sittings) > 1 else ""
             own_name = nearest_name(stem + suffix)
@@ -36,7 +46,9 @@ def named_sittings(rows: Sequence[Measurement]) -> dict[str, Sitting]:
 
 
 def is_split_by_date(sittings: Sequence[Sitting]) -> bool:
-    return len({(sitting[0].name, sitting[0].run) for sitting in sittings}) < len(sittings)
+    return len({(sitting[0].name, sitting[0].run, sitting[0].organism) for sitting in sittings}) < len(
+        sittings
+    )
 
 
 def refuse_fragments(sittings: Sequence[Sitting], *, is_pump: bool) -> None:
@@ -51,7 +63,10 @@ def refuse_fragments(sittings: Sequence[Sitting], *, is_pump: bool) -> None:
         are_fragments = all(len({row.x for row in sitting}) == 1 for sitting in sittings)
     if are_fragments and len(sittings) > 1:
         first, second = sittings[0][0], sittings[1][0]
-        column = "name" if first.name != second.name else "run" if first.run != second.run else "date"
+        column = next(
+            (key for key in ("name", "run", "organism") if getattr(first, key) != getattr(second, key)),
+            "date",
+        )
         raise ShrinkageError(
             f"rows {first.row} and {second.row} differ in {column}, which would cut {first.unit}'s rows into "
             f"{len(sittings)} calibrations of one point each. Give the rows of a calibration one {column}, "

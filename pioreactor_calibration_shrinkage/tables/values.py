@@ -9,15 +9,20 @@ from datetime import UTC, datetime, time, timedelta
 from decimal import Decimal
 from typing import TypeVar
 
+from msgspec import Struct
+
 from ..calibrations.record import in_utc
 from ..errors import ShrinkageError
 from ..words import quoted
-from .columns import Column
-from .grid import Table
+from .sheets import Number
 
 Value = TypeVar("Value", float, datetime)
 
-_MISSING = re.compile(r"|[-–—?]+|#?n/?a|n\.[ad]\.|nd|nan|null|none|[+-]?inf(inity)?|#[a-z/0]+[!?]", re.I)
+UNSAVED_FORMULA = "=?"
+
+_MISSING = re.compile(
+    r"|[-–—?]+|#?n/?a|n\.[ad]\.|nd|nan|null|none|[+-]?inf(inity)?|#[a-z/0]+[!?]|over|ovrflw|overflow", re.I
+)
 _NUMBER_AND_MEASURE = re.compile(r"(.*[\d.,]) ?([^\d.,]*)")
 _PLAIN_NUMBER = re.compile(r"-?(?:\d{1,15}|0\.\d{1,30}|\d{1,15}\.(?:\d{1,2}|\d{4,30}))", re.ASCII)
 _NUMBER_BY_MARK = {
@@ -36,6 +41,25 @@ _DAYS_BY_ORDER = {
     "month first": (*_SURE_DAYS, "%m %d %Y", "%m %d %y"),
 }
 _SPREADSHEET_DAY_ZERO = datetime(1899, 12, 30, tzinfo=UTC)
+
+
+class Column(Struct, frozen=True):
+    title: str
+    measures: dict[str, float]  # that a cell may name, each with the factor that brings it to the host's
+    factor: float  # for a cell that names none
+
+
+class Table(Struct, frozen=True):
+    """One reading to a row, still as text."""
+
+    separator: str
+    rows: list[int]  # where each stands on its sheet
+    columns: dict[str, Column]  # by role
+    by_role: dict[str, list[str]]
+
+    def cells(self, role: str) -> list[str]:
+        """Empty where the table has no such column."""
+        return self.by_role.get(role) or [""] * len(self.rows)
 
 
 def is_missing(cell: str) -> bool:
@@ -81,8 +105,8 @@ def _settle(
         if len(meanings) != 1:
             either = " or ".join(_spelled(meaning) for meaning in sorted(meanings))
             cause = f"could be {either}" if meanings else "cannot be read"
-            title = table.layout.columns[role].title
-            raise ShrinkageError(f"row {row.number}: {quoted(cell)} under {title} {cause}. {remedy}")
+            title = table.columns[role].title
+            raise ShrinkageError(f"row {row}: {quoted(cell)} under {title} {cause}. {remedy}")
         values.append(meanings.pop())
     return values
 
@@ -92,7 +116,7 @@ def _spelled(value: float | datetime) -> str:
 
 
 def _number_readings(table: Table, role: str) -> dict[str, dict[str, float]]:
-    return _readings(table.cells(role), lambda cell: _numbers_in(cell, table.layout.columns[role]))
+    return _readings(table.cells(role), lambda cell: _numbers_in(cell, table.columns[role]))
 
 
 def _marks_elsewhere(table: Table) -> set[str]:
@@ -101,6 +125,10 @@ def _marks_elsewhere(table: Table) -> set[str]:
 
 
 def _numbers_in(cell: str, column: Column) -> dict[str, float]:
+    if isinstance(cell, Number):
+        return dict.fromkeys(
+            ".,", float(cell if column.factor == 1 else Decimal(cell) * Decimal(str(column.factor)))
+        )
     if column.factor == 1 and _PLAIN_NUMBER.fullmatch(cell):  # nearly every cell, at a tenth of the cost
         return dict.fromkeys("." if "." in cell else ".,", float(cell))
     text = unicodedata.normalize("NFKC", cell).casefold().replace("−", "-").lstrip("'=").strip('"')

@@ -12,14 +12,20 @@ from pioreactor_calibration_shrinkage.calibrations.curves import Poly
 from pioreactor_calibration_shrinkage.calibrations.settings import check_given
 from pioreactor_calibration_shrinkage.calibrations.yaml_format import encode
 from pioreactor_calibration_shrinkage.errors import ShrinkageError
-from pioreactor_calibration_shrinkage.tables.calibrations import decode_csv
+from pioreactor_calibration_shrinkage.tables.calibrations import read_sheets
+from pioreactor_calibration_shrinkage.tables.roles import Request
+from pioreactor_calibration_shrinkage.tables.sheets import csv_sheet
 
 quick = settings(derandomize=True, max_examples=100, deadline=None, database=None)
 CLEAN = "unit,x,y\na,0,0.02\na,1.5,1.234\nb,0,0.03\nb,1.5,1.5\n"
 
 
+def read_with_notes(text, device="od", **given):
+    return read_sheets([csv_sheet(text.encode(), "file")], Request(device), check_given(given))
+
+
 def read(text, device="od", **given):
-    return decode_csv(text.encode(), device=device, settings=check_given(given))[0]
+    return read_with_notes(text, device, **given)[0]
 
 
 @pytest.mark.parametrize(
@@ -68,9 +74,16 @@ def test_bad_settings_are_refused(given):
         check_given(given)
 
 
-def test_replicate_reads_are_averaged_but_doses_are_not():
-    text = "unit,x,y,replicate\na,1,2,1\na,1,4,2\n"
-    assert (read(text)[0].y, read(text, "media_pump")[0].y) == ((3,), (2, 4))
+def test_every_replicate_is_kept_so_that_a_dropped_read_can_be_seen():
+    (found,) = read("unit,x,y,replicate\na,1,2,1\na,1,0,2\n")
+    assert (found.x, found.y) == ((1, 1), (2, 0))
+
+
+def test_organisms_are_separate_calibrations_that_share_an_unmarked_blank():
+    found = read("unit,x,y,Species\na,0,1,\na,1,2,Yeast\na,2,3,yeast\na,1,4,E. coli\na,2,5,e coli\n")
+    assert [(each.organism, each.y) for each in found] == [("Yeast", (1, 2, 3)), ("E. coli", (1, 4, 5))]
+    with pytest.raises(ShrinkageError, match="row 3 has no organism"):
+        read("unit,x,y,strain\na,1,2,K12\na,2,3,\n")
 
 
 def test_runs_and_sittings_are_separate_calibrations():
@@ -112,13 +125,13 @@ def test_settings_under_their_everyday_headers(header, key, value):
 @pytest.mark.parametrize(
     ("text", "note"),
     [
-        ("unit,x,y,organism\na,1,1,yeast", "nothing under 'organism' is used"),
+        ("unit,x,y,medium\na,1,1,LB", "nothing under 'medium' is used"),
         ("unit,x,y\na,1,1\n\x1b[1ma,2,2", r"'\x1b[1ma' as 1ma"),
         ("unit,x,y,date\na,1,1,2026-03-02\na,2,2,2026-03-02\na,3,3,2026-03-03", "12 hours apart"),
     ],
 )
 def test_what_may_surprise_is_noted(text, note):
-    (said,) = decode_csv(text.encode(), device="od", settings={})[1]
+    (said,) = read_with_notes(text)[1]
     assert note in said
 
 
@@ -138,7 +151,7 @@ def test_dates_are_settled_by_their_column(dates):
 
 
 def test_missing_values_are_left_out_aloud():
-    found, notes = decode_csv((CLEAN + "b,2,NaN\nb,,1\n").encode(), device="od", settings={})
+    found, notes = read_with_notes(CLEAN + "b,2,NaN\nb,,1\n")
     assert found == read(CLEAN)
     assert "rows 6, 7 are left out" in notes[0]
 
@@ -152,7 +165,7 @@ def test_missing_values_are_left_out_aloud():
         ("unit,x,y\na,0,5,1,5", "row 2 has more cells"),
         ('unit,x,y\na,"1,1\nb,2,2\n', "row 2"),
         ("unit,x,y\n\na,1,high", "row 3: 'high'"),
-        ("unit,x,y\na,1,1\n,2,2", "row 3 names no unit"),
+        ("unit,x,y\na,0,0\na,1,1\n,2,2\nb,1,1", "row 4 names no unit"),
         ("unit,x,y\na/1,1,1\na#1,2,2", "cannot be told from"),
         ("unit,x,y,name\na,0,1,blank\na,1,2,vial 1", "rows 2 and 3 differ in name"),
         ("unit,x,y,date\na,0,1,2026-03-02\na,1,2,2026-03-03", "rows 2 and 3 differ in date"),
@@ -181,9 +194,7 @@ def test_every_magnitude_survives_either_decimal_mark(values, mark):
 @given(st.lists(st.tuples(st.floats(), st.floats() | st.sampled_from([math.nan, math.inf, -math.inf]))))
 def test_exactly_the_finite_rows_are_kept(drawn):
     points = [(0.5, 0.5), *drawn]
-    (found,), notes = decode_csv(
-        ("unit,x,y\n" + "".join(f"a,{x!r},{y!r}\n" for x, y in points)).encode(), device="od", settings={}
-    )
+    (found,), notes = read_with_notes("unit,x,y\n" + "".join(f"a,{x!r},{y!r}\n" for x, y in points))
     finite = [point for point in points if all(map(math.isfinite, point))]
     assert list(zip(found.x, found.y, strict=True)) == finite
     assert bool(notes) == (len(finite) < len(points))

@@ -1,0 +1,120 @@
+"""Which columns hold the unit, x, y and the rest, going by their headers and by --column."""
+
+from collections.abc import Iterable, Sequence
+
+from msgspec import Struct
+
+from ..calibrations.devices import DEVICES, INSTRUMENT, OD, OTHER, PUMP, Device, device_named
+from ..errors import ShrinkageError, UnknownColumns
+from ..words import quoted
+from .headers import LABELS, SETTINGS, Heading, matching, split
+
+ROLES = ("x", "y", *LABELS, *SETTINGS)
+_REPEATABLE = ("x", "y", "unit", "organism", "replicate")
+
+Roles = dict[str, list[int]]  # the columns that each role has
+
+
+class Request(Struct, frozen=True):
+    """What the user has said about the tables."""
+
+    device: str | None = None
+    columns: tuple[tuple[str, str], ...] = ()  # (role, header). An empty header says that there is none
+    sheet: str | None = None
+
+    @property
+    def kind(self) -> Device | None:
+        return None if self.device is None else table_device(self.device)
+
+
+def table_device(name: str) -> Device:
+    return INSTRUMENT if device_named(name) is OTHER else device_named(name)
+
+
+def check_columns(columns: Iterable[tuple[str, str]]) -> tuple[tuple[str, str], ...]:
+    checked = tuple(dict.fromkeys((role.strip().lower(), str(header).strip()) for role, header in columns))
+    for role, _ in checked:
+        if role not in ROLES:
+            raise ShrinkageError(f"--column does not know the role {quoted(role)}. Use {', '.join(ROLES)}.")
+        if role not in _REPEATABLE and sum(other == role for other, _ in checked) > 1:
+            raise ShrinkageError(f"--column names more than one {role}. Keep one.")
+    return checked
+
+
+def column_names(heads: Sequence[Heading]) -> list[str]:
+    """As --column takes them."""
+    return [head.text or f"column {index + 1}" for index, head in enumerate(heads)]
+
+
+def given_roles(heads: Sequence[Heading], request: Request) -> Roles:
+    roles: Roles = {role: [] for role, _ in request.columns}
+    spellings = [
+        {_folded(text) for text in (name, head.title, head.group, f"column {index + 1}")}
+        for index, (name, head) in enumerate(zip(column_names(heads), heads, strict=True))
+    ]
+    for role, header in request.columns:
+        found = [index for index, texts in enumerate(spellings) if header and _folded(header) in texts]
+        if header and not found:
+            raise UnknownColumns(f"no column is headed {quoted(header)}")
+        if len(found) > 1 and role not in ("x", "y"):
+            raise UnknownColumns(
+                f"columns {found[0] + 1} and {found[1] + 1} are both headed {quoted(header)}"
+            )
+        if any(index in taken for index in found for taken in roles.values()):
+            raise ShrinkageError(f"--column gives {quoted(header)} two roles. Keep one.")
+        roles[role] += found
+    return roles
+
+
+def find_axes(
+    heads: Sequence[Heading], given: Roles, requested: Device | None
+) -> tuple[Device | None, list[int], list[int]]:
+    """The device and the columns of x and y. The headers decide, so that --device cannot relabel volumes.
+
+    Stirring and pumps come before OD, since their tables may have a Voltage column for the supply.
+    """
+    free = free_columns(heads, given)
+    plain_x = given.get("x", matching(OTHER.x_header, heads, free))
+    plain_y = given.get("y", matching(OTHER.y_header, heads, free))
+    pairs = [(device, device.x_header, device.y_header) for device in reversed(DEVICES)]
+    if requested is INSTRUMENT:
+        pairs = [(INSTRUMENT, each.x_header, INSTRUMENT.y_header) for each in (INSTRUMENT, OD)] + pairs
+    options = []
+    for device, x_header, y_header in pairs:
+        are_fixed = {role: role in given or bool(plain_x and plain_y) for role in "xy"}
+        xs = matching(x_header, heads, plain_x if are_fixed["x"] else free)
+        ys = matching(y_header, heads, plain_y if are_fixed["y"] else [at for at in free if at not in xs])
+        # A Time is the time of day, unless it is all that a pump's table has for a duration.
+        xs = [at for at in xs if split(heads[at].title)[0] != "time"] or (
+            xs if ys or requested is PUMP else []
+        )
+        found = (plain_x if are_fixed["x"] else xs or plain_x, plain_y if are_fixed["y"] else ys or plain_y)
+        rank = (*map(bool, found), bool(xs) + bool(ys))
+        options.append((rank, device if (xs or ys) and requested is not INSTRUMENT else requested, *found))
+    return max(options, key=lambda option: option[0])[1:]
+
+
+def find_labels(heads: Sequence[Heading], roles: Roles, device: Device | None) -> Roles:
+    """`roles`, with the columns that label a row or give its settings."""
+    roles = dict(roles)
+    for role, header in (LABELS | ({} if device is INSTRUMENT else SETTINGS)).items():
+        if role not in roles and (found := matching(header, heads, free_columns(heads, roles))):
+            if role not in ("organism", "replicate"):
+                require_one(heads, found, role)
+            roles[role] = found
+    return roles
+
+
+def require_one(heads: Sequence[Heading], found: Sequence[int], role: str) -> None:
+    if len(found) > 1:
+        titles = " and ".join(quoted(heads[index].text) for index in found[:2])
+        raise UnknownColumns(f"the columns {titles} could both be the {role}")
+
+
+def free_columns(heads: Sequence[Heading], roles: Roles) -> list[int]:
+    taken = {index for found in roles.values() for index in found}
+    return [index for index in range(len(heads)) if index not in taken]
+
+
+def _folded(text: str) -> str:
+    return "".join(text.casefold().replace("µ", "μ").split())
