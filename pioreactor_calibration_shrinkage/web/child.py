@@ -19,6 +19,10 @@ TIMEOUT_S = 280  # the host gives up on a protocol's step after 300 s
 ON_THE_LEADER = "Try `pio calibrations shrinkage` in a terminal on the leader."
 
 
+class Refusal(ShrinkageError):
+    """The task itself said no. After any other error, it may have been done in part."""
+
+
 def ask(task: Task, shape: type[Shape]) -> Shape:
     """Whatever goes wrong in the process is a ShrinkageError here."""
     try:
@@ -37,7 +41,7 @@ def ask(task: Task, shape: type[Shape]) -> Shape:
     except msgspec.DecodeError as error:
         raise ShrinkageError(f"The work failed ({error}). {ON_THE_LEADER}") from None
     if reply.refusal:
-        raise ShrinkageError(reply.refusal)
+        raise Refusal(reply.refusal)
     return msgspec.convert(reply.result, shape)
 
 

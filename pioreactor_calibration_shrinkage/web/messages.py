@@ -14,6 +14,27 @@ class Choices(Struct, frozen=True, kw_only=True):
     exclude: tuple[str, ...] = ()
 
 
+class Offer(Struct, frozen=True):
+    """A calibration as it was when the form listed it."""
+
+    name: str
+    fingerprint: str
+
+
+class Ticket(Struct, frozen=True):
+    """Whose consent a write rests on."""
+
+    session: str
+    stamp: str  # of the step that the tab answered
+
+
+class Account(Struct, frozen=True, kw_only=True):
+    """What a run or an undo did, or would do."""
+
+    title: str
+    paragraphs: tuple[str, ...]
+
+
 class MakePage(Struct, frozen=True, tag=True):
     choices: Choices
 
@@ -24,23 +45,30 @@ class MakeSurvey(Struct, frozen=True, tag=True):
 
 class MakePreview(Struct, frozen=True, tag=True):
     choices: Choices
+    picks: dict[str, Offer]  # by unit: these and no others are pooled
 
 
 class Save(Struct, frozen=True, tag=True):
     plan: dict[str, Any]
     activate: bool
+    ticket: Ticket
 
 
 class ListRuns(Struct, frozen=True, tag=True):
     device: str
 
 
+class PreviewUndo(Struct, frozen=True, tag=True):
+    run: str
+
+
 class Undo(Struct, frozen=True, tag=True):
     run: str
-    dry_run: bool
+    shown: Account
+    ticket: Ticket
 
 
-Task = MakePage | MakeSurvey | MakePreview | Save | ListRuns | Undo
+Task = MakePage | MakeSurvey | MakePreview | Save | ListRuns | PreviewUndo | Undo
 
 
 class Reply(Struct, frozen=True):
@@ -55,7 +83,7 @@ class Document(Struct, frozen=True):
 
 class Candidates(Struct, frozen=True, kw_only=True):
     unit: str
-    names: dict[str, str]  # label -> calibration name
+    offers: dict[str, Offer]  # by label
     default: str | None  # a label; None where the unit is left alone unless one is picked
 
 
@@ -69,13 +97,7 @@ class Preview(Struct, frozen=True, kw_only=True):
     plan: dict[str, Any]
     verdicts: tuple[str, ...]
     warnings: tuple[str, ...]
+    activation: tuple[str, ...]  # what must be known before agreeing to activate
     notes: tuple[str, ...]
     chart: dict[str, Any]  # these two in the form that the host's frontend draws
     table: dict[str, Any]
-
-
-class Account(Struct, frozen=True, kw_only=True):
-    """What a run or an undo did, or would do."""
-
-    paragraphs: tuple[str, ...]
-    has_failures: bool

@@ -7,7 +7,6 @@ from msgspec.structs import replace
 
 from ..calibrations.choosing import devices_found
 from ..calibrations.holdings import Holdings
-from ..calibrations.record import Calibration
 from ..cli import values
 from ..cli.inputs import Inputs
 from ..cli.job import Job
@@ -19,10 +18,11 @@ from ..display.html import render_page
 from ..display.html_page import Link, Page
 from ..display.left_alone import remarks
 from ..errors import ShrinkageError
+from ..saving.activation import outlook
 from ..sources.cluster import ClusterStore
-from ..words import counted
 from .address import query_for
-from .messages import Candidates, Choices, Document, Preview, Survey
+from .messages import Choices, Document, Offer, Preview, Survey
+from .offers import candidates, check_picks
 
 
 def document(choices: Choices) -> Document:
@@ -46,18 +46,23 @@ def document(choices: Choices) -> Document:
 def survey(device: str) -> Survey:
     inventory = _job(Inputs(device=device)).inventory
     holdings = Holdings(inventory.calibrations, device)
-    units = [_candidates(holdings, unit) for unit in inventory.units if holdings.candidates(unit)]
+    units = [candidates(holdings, unit) for unit in inventory.units if holdings.candidates(unit)]
     if len(units) < 2:
         shortage = (
             f"Pooling takes {device} calibrations on two units, and {len(units)} had one. Calibrate more."
         )
         raise ShrinkageError(" ".join([shortage, *remarks(inventory)]))
     errors = {label: percent_text(error) for label, error in OPERATOR_ERRORS.items()}
-    return Survey(units=tuple(units), operator_errors=errors, remarks=remarks(inventory))
+    bare = [
+        f"{unit} has no {device} calibration." for unit in inventory.units if not holdings.candidates(unit)
+    ]
+    return Survey(units=tuple(units), operator_errors=errors, remarks=(*remarks(inventory), *bare))
 
 
-def preview(choices: Choices) -> Preview:
-    job = _job(_inputs(choices))
+def preview(choices: Choices, picks: dict[str, Offer]) -> Preview:
+    use = tuple((unit, offer.name) for unit, offer in picks.items())
+    job = _job(replace(_inputs(choices), units=tuple(picks), use=use, exclude=()))
+    check_picks(picks, job.inventory, choices.device)
     proposal = replace(job, devices=devices_for(job.inputs, job.inventory)).propose()
 
     from .widgets import chart_widget, table_widget
@@ -69,6 +74,7 @@ def preview(choices: Choices) -> Preview:
             *remarks(job.inventory, proposal.analysis.left_alone, proposal.notes),
             *(text for section in proposal.sections for text in sentences(section, "warning")),
         ),
+        activation=tuple(outlook(proposal.plan.changes).sentences),
         notes=tuple(text for section in proposal.sections for text in sentences(section, "plain")),
         chart=chart_widget(proposal.analysis, job.inventory),
         table=table_widget(proposal.sections),
@@ -94,12 +100,3 @@ def _report(job: Job) -> Page:
     from ..cli.reporting import proposal_page
 
     return proposal_page(job.propose())
-
-
-def _candidates(holdings: Holdings, unit: str) -> Candidates:
-    names, default = {_label(each): each.name for each in holdings.candidates(unit)}, holdings.default(unit)
-    return Candidates(unit=unit, names=names, default=_label(default) if default else None)
-
-
-def _label(calibration: Calibration) -> str:
-    return f"{calibration.name} ({calibration.created_at:%Y-%m-%d}, {counted(len(calibration.x), 'point')})"

@@ -16,6 +16,13 @@ def tab(running_browser):
 
 
 @pytest.fixture
+def other_tab(running_browser):
+    tab = Tab(running_browser)
+    yield tab
+    tab.page.close()
+
+
+@pytest.fixture
 def calibrated(cluster):
     """The leader is a worker too, as the Protocols page requires."""
     units = ["leader", *cluster.workers[:3]]

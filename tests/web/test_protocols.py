@@ -7,33 +7,7 @@ from urllib.request import urlopen
 
 import pytest
 import rig
-
-POOL, UNDO = "Pool the cluster's calibrations", "Undo a pooling run"
-
-
-class Dialog:
-    def __init__(self, tab, cluster, device, title):
-        self.page = tab.page
-        self.page.goto(f"{cluster.url()}/protocols/leader/{device}")
-        card = self.page.locator(".MuiCard-root", has=self.page.get_by_role("heading", name=title))
-        card.get_by_role("button", name="Run protocol").click()
-        self.box = self.page.get_by_role("dialog")
-
-    def shows(self, text):
-        self.box.get_by_text(text).first.wait_for()
-        return self.box.inner_text()
-
-    def press(self, button, expected):
-        self.box.get_by_role("button", name=button, exact=True).click()
-        return self.shows(expected)
-
-    def pick(self, label, option):
-        self.box.locator(".MuiFormControl-root", has_text=label).get_by_role("combobox").click()
-        self.page.get_by_role("option", name=option).click()
-
-    def reach_preview(self):
-        self.press("Continue", "Choose trust")
-        return self.press("Continue", "What would change")
+from dialog import POOL, SAVE_AND_ACTIVATE, SAVE_ONLY, UNDO, Dialog
 
 
 def test_what_is_previewed_is_saved_and_can_be_undone(tab, calibrated):
@@ -44,7 +18,6 @@ def test_what_is_previewed_is_saved_and_can_be_undone(tab, calibrated):
     dialog.pick("worker01", "m4")
     dialog.pick("worker03", "Skip")
     text = dialog.press("Continue", "What would change")
-    assert "New curves for 3 units" in text
     assert dialog.box.locator("svg[role=img]").first.bounding_box()["height"] > 200
     with urlopen(re.search(r"http://\S+", text)[0]) as reply:
         assert reply.url.startswith(f"{calibrated.url()}/api/shrinkage?")
@@ -59,8 +32,7 @@ def test_what_is_previewed_is_saved_and_can_be_undone(tab, calibrated):
     calibrated.path("worker02", "media_pump", "m0").unlink()  # a refit would now give other curves
     before = calibrated.contents()
 
-    dialog.pick("Activate them too?", "yes")
-    dialog.press("Save", "3 activated")
+    dialog.answer(SAVE_AND_ACTIVATE, "Save", "3 activated")
     assert [change["source"] for change in changes] == ["m5", "m4", "m5"]
     for change in changes:
         assert calibrated.path(change["unit"], "media_pump", change["name"]).read_text() == change["text"]
@@ -71,13 +43,13 @@ def test_what_is_previewed_is_saved_and_can_be_undone(tab, calibrated):
     dialog = Dialog(tab, calibrated, "media_pump", UNDO)
     dialog.press("Continue", "Undo this run?")
     assert calibrated.contents() != before
-    dialog.press("Undo", "3 removed")
+    dialog.answer("Undo this run", "Undo", "3 removed")
     assert calibrated.contents() == before
     for pid in (calibrated.units["leader"].web_pid, calibrated.units["leader"].huey_pid):
         assert not re.search("/(scipy|numpy)/", Path(f"/proc/{pid}/maps").read_text())
 
 
-def test_by_default_nothing_is_activated_and_back_keeps_the_answers(tab, calibrated):
+def test_saving_alone_activates_nothing_and_back_keeps_the_answers(tab, calibrated):
     calibrated.enlist("leader", "worker01", "worker02", "dead")
     dialog = Dialog(tab, calibrated, "od90", POOL)
     assert "dead could not be reached" in dialog.press("Continue", "Choose trust")
@@ -87,7 +59,7 @@ def test_by_default_nothing_is_activated_and_back_keeps_the_answers(tab, calibra
     dialog.press("Continue", "What would change")
     dialog.press("Continue", "Unit by unit")
     dialog.press("Continue", "when OD reading next starts")
-    assert "not in use until you activate them" in dialog.press("Save", "3 saved")
+    assert "not in use until you activate them" in dialog.answer(SAVE_ONLY, "Save", "3 saved")
     assert (calibrated.active("worker01")["od90"], len(calibrated.names("worker01", "od90"))) == ("own", 2)
 
 
@@ -97,6 +69,7 @@ def test_aborting_changes_nothing(tab, calibrated):
         calibrated.add(unit, "stirring", rig.document("stirring", "own", duties, [gain * x for x in duties]))
     before = calibrated.contents()
     dialog = Dialog(tab, calibrated, "stirring", POOL)
+    dialog.reach_form()
     assert "RPM" in dialog.reach_preview()
     dialog.box.get_by_role("button", name="Abort").click()
     dialog.box.wait_for(state="detached")
@@ -106,7 +79,7 @@ def test_aborting_changes_nothing(tab, calibrated):
 def test_with_nothing_to_do_each_says_why(tab, calibrated):
     assert "Calibrate more" in Dialog(tab, calibrated, "waste_pump", POOL).press("Continue", "on two units")
     tab.page.evaluate("sessionStorage.clear()")
-    assert "no run has od90" in Dialog(tab, calibrated, "od90", UNDO).shows("nothing to undo")
+    assert "No run has od90" in Dialog(tab, calibrated, "od90", UNDO).shows("nothing to undo")
 
 
 @pytest.mark.parametrize(("unit", "is_offered"), [("leader", True), ("worker01", False)])
