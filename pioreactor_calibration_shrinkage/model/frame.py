@@ -1,0 +1,174 @@
+"""The range that is fitted, and the scales on which the signal rises by about 1 over an x range of 1."""
+
+from functools import cached_property
+
+import numpy as np
+from msgspec import Struct
+from msgspec.structs import replace
+
+from .problem import Array, Form, Mask, Settings, Unfittable
+from .table import Table
+
+TURNED_SHARE = 0.75  # of the calibrations that go further
+LEAST_FALL = 0.02  # of the rise, for a turn
+SPIKE = 1.6  # a signal that steepens this much into its peak is a dense standard, since a turn flattens first
+WIDEST_GAP = 0.6  # of the range: a standard further past the peak says nothing of where that is
+FAR = 3.0  # times the other calibrations' reach
+LEAST_LOG_RATIO = 3.0  # a signal that falls less is never fitted in logs
+SPACINGS = np.array([0.01, 1, 3, 10, 30, 100, 300, 1000])
+GRID_STEPS = 64
+
+
+class Frame(Struct, frozen=True, kw_only=True, dict=True):
+    form: Form
+    x_unit: float
+    y_unit: float  # negative for a signal that falls
+    low: float  # this and the next two are in `x_unit`s
+    top: float  # where the curves end
+    high: float  # where the readings end: one past the turn tells where the peak is
+    spacing: float = 0.01  # the strength of the logarithm that spaces the standards most evenly
+    log_from: float | None = None  # where the logarithm of the signal is fitted: the signal at `low`
+
+    def scaled(self, table: Table) -> Table:
+        """Cells outside the frame are left out."""
+        x = table.x / self.x_unit
+        used = table.used & (x >= self.low) & ((x <= self.high) | (self.form == "proportional"))
+        y = table.y if self.log_from is None else np.log(np.maximum(table.y / self.log_from, 1e-9))
+        return Table(np.where(used, x, self.low), used * y / self.y_unit, table.count * used, table.trusted)
+
+    def signal(self, scaled: Array) -> tuple[Array, Array]:
+        """Back in the user's units, with the size of the derivative."""
+        if self.log_from is None:
+            return scaled * self.y_unit, np.full_like(scaled, abs(self.y_unit))
+        y = self.log_from * np.exp(scaled * self.y_unit)
+        return y, y * abs(self.y_unit)
+
+    def for_model(self, settings: Settings) -> "Frame":
+        """A plain polynomial is one in the signal itself."""
+        if self.log_from is None or not (settings.model == "scale" or settings.degree):
+            return self
+        return replace(self, y_unit=self.log_from * float(np.expm1(self.y_unit)), log_from=None)
+
+    def position(self, x: Array) -> Array:
+        return (x - self.low) / (self.high - self.low)
+
+    def rank(self, x: Array) -> Array:
+        """From 0 to 1, in steps that are about even from standard to standard."""
+        return _spaced(self.position(x).clip(0), self.spacing)
+
+    @cached_property
+    def grid(self) -> Array:
+        """Where curves are worked out: close together both in x and in rank."""
+        fine = self.low + (self.top - self.low) * np.linspace(0, 1, 400) ** 3
+        steps = self.rank(fine) + self.position(fine)
+        return np.interp(np.linspace(0, steps[-1], GRID_STEPS + 1), steps, fine)
+
+
+def frames_for(table: Table, form: Form, settings: Settings) -> list[Frame]:
+    """The plain frame, and one in logs too if the signal falls as a transmittance does."""
+    x = table.x[table.used]
+    if form == "proportional":
+        dosed = table.used & (table.x > 0)
+        x_unit, rate = float(x.max()), float(np.median(table.y[dosed] / table.x[dosed]))
+        if rate <= 0:
+            raise Unfittable("most doses delivered nothing. Check the pumps and recalibrate")
+        return [Frame(form=form, x_unit=x_unit, y_unit=x_unit * rate, low=0, top=1, high=1)]
+
+    table = table.rows(table.spread(table.x) > 0)
+    if not table.x.size:
+        raise Unfittable("no calibration has two different standards. Calibrate one unit fully first")
+    sign, low = direction(table), float(x.min())
+    top, high = _turn(replace(table, y=sign * table.y), float(x.max()))
+    high = high if high - top <= WIDEST_GAP * (top - low) else top
+    table = table.without(table.x > top)
+    rises = table.spread(table.y)
+    if not rises.any():
+        raise Unfittable("the signal is the same for every standard. Check the sensors and recalibrate")
+    span, standards = high - low, np.unique(x[x <= high])
+    gaps = np.diff(_spaced((standards - low) / span, SPACINGS[:, None]))
+    frame = Frame(
+        form=form,
+        x_unit=span,
+        y_unit=sign * float(np.median(rises[rises > 0])),
+        low=low / span,
+        top=top / span,
+        high=high / span,
+        spacing=float(SPACINGS[np.argmin((gaps**2).sum(axis=1))]),
+    )
+    brightest = float(np.median(np.max(table.y, axis=1, where=table.used, initial=0)))
+    dimmest = float(np.median(np.min(table.y, axis=1, where=table.used, initial=np.inf)))
+    if (
+        sign > 0
+        or settings.model == "scale"
+        or settings.degree
+        or not 0 < LEAST_LOG_RATIO * dimmest < brightest
+    ):
+        return [frame]
+    return [frame, replace(frame, y_unit=float(np.log(dimmest / brightest)), log_from=brightest)]
+
+
+def _spaced(position: Array, strength: Array | float) -> Array:
+    return np.log1p(strength * position) / np.log1p(strength)
+
+
+def trends(table: Table) -> Array:
+    """How far each row's later cells lie above its earlier ones, on average, as far as its furthest."""
+    first = np.take_along_axis(table.y, table.used.argmax(axis=1)[:, None], axis=1)
+    return ((table.y - first) * table.used).sum(axis=1) / (table.sizes - 1).clip(1)
+
+
+def direction(table: Table) -> float:
+    """+1 if most rows rise from their first reading, -1 if they fall. Longer rows have more say."""
+    trend = trends(table)
+    return float(np.sign(np.sign(trend) @ table.sizes) or np.sign(trend.sum()) or 1)
+
+
+def _turn(rising: Table, largest: float) -> tuple[float, float]:
+    """The standard at the cluster's peak, and the next one if more than a lone reading vouches for it."""
+    rising = rising.rows(rising.sizes > 2)
+    x = np.where(rising.used, rising.x, -np.inf)
+    peaks = lasts = x.max(axis=1)
+    y = np.where(rising.used, rising.y, -np.inf)
+    fall = y.max(axis=1) - y[np.arange(lasts.size), x.argmax(axis=1)]
+    falling = np.flatnonzero(fall > LEAST_FALL * rising.spread(rising.y))
+    peaks = lasts.copy()
+    peaks[falling] = [_peak(x[row, rising.used[row]], y[row, rising.used[row]]) for row in falling]
+    for peak in np.unique(peaks[(peaks < lasts) & (peaks > rising.x[rising.used].min(initial=np.inf))]):
+        reaching = lasts > peak
+        if np.mean(peaks[reaching] <= peak) >= TURNED_SHARE:
+            following = np.where(x > peak, x, np.inf).min(axis=1)[reaching]
+            vouched = (x > peak).sum() > 1 and 2 * following.size >= peaks.size
+            return float(peak), float(np.quantile(following, 0.5, method="lower") if vouched else peak)
+    return largest, largest
+
+
+def _peak(x: Array, y: Array) -> float:
+    """Where one calibration turns over. A reading that merely stands out of a rising run is passed over."""
+    at = int(np.argmax(y))
+    if 0 < at < x.size - 1 and y[at + 1 :].max() > y[at - 1]:
+        chords = np.diff(y[: at + 1]) / np.diff(x[: at + 1]).clip(1e-12)
+        rises_again = y[-1] - y[at + 1] > LEAST_FALL * np.ptp(y)
+        if rises_again or (at > 1 and chords[-1] > SPIKE * chords[-3:-1].max()):
+            return _peak(np.delete(x, at), np.delete(y, at))
+    return float(x[at])
+
+
+def far_slips(table: Table) -> Mask:
+    """Lone cells far beyond the other calibrations' range, whose signal would be in order at a tenth of x.
+
+    They must go before the fit, or they would set its range.
+    """
+    full = table.sizes > 2
+    if full.sum() < 2:
+        return np.zeros_like(table.used)
+    reach = np.quantile(np.max(table.x, axis=1, where=table.used, initial=0)[full], 0.5, method="lower")
+    far = table.used & (table.x > (FAR if reach > 0 else np.inf) * reach)
+    beyond = table.used & (table.x > 1.05 * reach)
+    x, y = (np.sum(values * beyond, axis=1, keepdims=True) for values in (table.x, table.y))
+    order = direction(table.rows(full)) * (y - table.y)
+    in_order = ((x / 10 - table.x) * order > 0).all(axis=1, where=table.used & ~beyond)
+    backwards = (order < 0).any(axis=1, where=table.used & ~beyond)
+    lone = (beyond.sum(axis=1) == 1) & in_order & (x[:, 0] < 12 * reach)
+    if 2 * (lone & full).sum() > full.sum():
+        return np.zeros_like(far)
+    return (far | beyond & backwards[:, None]) & lone[:, None] & ~table.trusted

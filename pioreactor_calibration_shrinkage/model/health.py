@@ -1,0 +1,126 @@
+"""Calibrations that must not be pooled: shrinking would make a broken sensor look healthy."""
+
+import numpy as np
+
+from .frame import direction, trends
+from .group import Group
+from .problem import Array, Fault, Form, Mask
+from .solver import squares
+from .table import Table
+from .terms import scale_parts
+
+STUCK = 0.02  # this and the next two are shares of the median unit's response
+DIM = 0.25
+OVERSIZED = 8.0  # a pump may have any tubing, and so up to 1 / STUCK
+FAR_OUT_RATIO = 3.0  # to the median unit, if that is also...
+FAR_OUT_MEDIANS = 6.0  # ...this many times the median distance from it
+ERRATIC_SHARE = 0.1  # scatter over the unit's own response, if that is also...
+ERRATIC_RATIO = 2.5  # ...this many times the median unit's
+DEEPEST_DIP = 0.3  # of the unit's own response
+CLIPPED_SD = 5.0  # times the noise: the rise that must be missing
+CLIPPED_SHARE = 0.01  # of the rise that the other units show between the last two standards
+
+
+def faults_before_fit(table: Table, form: Form) -> dict[int, Fault]:
+    """Those that would wreck the fit that could find the others."""
+    informative = table.used & ((table.x > 0) | (form == "free"))
+    telling: Mask = informative.sum(axis=1) > 0
+    found: dict[Fault, Mask] = {"blank_only": ~telling}
+    if form == "proportional":
+        rate = _row_medians(table.y / table.x, informative)
+        found["negative"] = telling & (rate < 0)
+        response = slope = rate.clip(0)
+    else:
+        telling, response = table.spread(table.x) > 0, table.spread(table.y)
+        # The median chord is not fooled by a slip, nor by a calibration that covers a longer range.
+        chords = np.abs(np.diff(table.y, axis=1) / np.diff(table.x, axis=1))
+        slope = _row_medians(chords, table.used[:, 1:] & table.used[:, :-1] & np.isfinite(chords))
+    alive = telling & (response > 0)
+    if not alive.any():
+        found["stuck"] = telling
+        return _by_row(found)
+    ratios = np.array([each / np.quantile(each[alive], 0.5, method="higher") for each in (response, slope)])
+    found["stuck"] = telling & (ratios.max(axis=0) < STUCK)
+    found["oversized"] = ratios.min(axis=0) > (1 / STUCK if form == "proportional" else OVERSIZED)
+    if form != "proportional":
+        sign = direction(table.rows(telling))
+        steps = sign * np.diff(table.y, axis=1) * (table.used[:, 1:] & table.used[:, :-1])
+        backwards = (steps.clip(0).sum(axis=1) < DIM * (-steps).clip(0).sum(axis=1)) & (
+            sign * trends(table) < 0
+        )
+        found["reversed"] = backwards & (table.sizes > 2) & (ratios[0] > DIM)
+    return _by_row(found)
+
+
+def faults_after_fit(group: Group) -> dict[int, Fault]:
+    """A sensor is judged by its own signal against its own noise, not by its size."""
+    solution, frame = group.learnt, group.learnt.shared.frame
+    offered = solution.table.without(solution.table.x > frame.top)
+    table, sweep = offered.without(solution.rows.slips), solution.sweep
+    in_logs = frame.log_from is not None
+    response = scale_parts(frame, solution.rows.effects)[0][:, 0] if in_logs else group.scales.own
+    response = response / max(float(np.quantile(response, 0.5, method="higher")), 1e-12)
+    measured, full = group.scales.variance < (DIM * np.maximum(group.scales.own, 1)) ** 2, offered.sizes > 2
+    full &= ~table.trusted.any(axis=1)  # the user has seen how it looks
+
+    misses = sweep.residuals / sweep.step.whiten.clip(1e-300) * table.used
+    scatter = np.sqrt(squares(misses) / (sweep.freedom * table.used).sum(axis=1).clip(1)) / np.abs(response)
+    usual = np.quantile(scatter[full], 0.5, method="lower") if full.any() else np.inf
+    slips = offered.sizes - table.sizes
+    erratic = full & (scatter > max(ERRATIC_SHARE, ERRATIC_RATIO * usual)) | (
+        (slips > 2) & (3 * slips > offered.sizes)
+    )
+    distance = np.abs(np.log(np.maximum(group.scales.own / np.median(group.scales.own), STUCK)))
+    far_out = distance > max(np.log(FAR_OUT_RATIO), FAR_OUT_MEDIANS * float(np.median(distance)))
+    found: dict[Fault, Mask] = {
+        "reversed": measured & (response < -DIM),
+        "stuck": measured & (response < STUCK),
+        "weak": erratic & (response < DIM),
+        "erratic": erratic,
+        "unconfirmed": measured & far_out & (table.sizes <= 2 - (frame.form == "proportional")),
+    }
+    if frame.form != "proportional":
+        shared = solution.shared
+        expected = solution.design.values @ shared.coefficients
+        expected += (
+            solution.design.slopes @ shared.coefficients * (solution.design.vials @ shared.vial_errors)
+        )
+        noise = np.sqrt(sweep.step.model.noise.sum(axis=2) / solution.rows.noisiness[:, None])
+        found["clipped"] = _clipped(offered, expected * response[:, None], noise)
+        found["not_monotone"] = full & (
+            _dip(table, table.y - response[:, None] * np.minimum(expected - _peaks(table, expected), 0))
+            > np.maximum(DEEPEST_DIP * table.spread(table.y), CLIPPED_SD * noise.max(axis=1))
+        )
+    return _by_row(found)
+
+
+def _peaks(table: Table, values: Array) -> Array:
+    return np.maximum.accumulate(np.where(table.used, values, -1e30), axis=1)
+
+
+def _dip(table: Table, values: Array) -> Array:
+    """How far each row falls back before its highest reading."""
+    peaks = _peaks(table, values)
+    return np.max(peaks - values, axis=1, where=table.used & (peaks < peaks[:, -1:]), initial=0)
+
+
+def _clipped(table: Table, expected: Array, noise: Array) -> Mask:
+    """The last three standards read alike, or the last two identically, where the others still rise."""
+    from_end = np.cumsum(table.used[:, ::-1], axis=1)[:, ::-1]
+    clipped = np.zeros(len(table.x), dtype=bool)
+    for length, share in ((2, CLIPPED_SHARE / 10), (3, 5 * CLIPPED_SHARE)):
+        tail = table.without(from_end > length)
+        rise, clear = tail.spread(expected), CLIPPED_SD * np.max(noise, axis=1, where=tail.used, initial=0)
+        clipped |= (table.sizes > length) & (rise > clear) & (tail.spread(tail.y) < share * rise)
+    return clipped
+
+
+def _row_medians(values: Array, used: Mask) -> Array:
+    """The upper median, and 0 for a row with nothing."""
+    ordered = np.sort(np.column_stack([np.where(used, values, np.inf), np.full(len(used), np.inf)]), axis=1)
+    return np.nan_to_num(ordered[np.arange(len(used)), used.sum(axis=1) // 2], posinf=0)
+
+
+def _by_row(found: dict[Fault, Mask]) -> dict[int, Fault]:
+    """A row keeps the first fault that is listed for it."""
+    return {row: fault for fault, rows in reversed(found.items()) for row in np.flatnonzero(rows).tolist()}

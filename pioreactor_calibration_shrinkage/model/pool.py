@@ -1,0 +1,84 @@
+"""From a pool's readings to fitted groups: set aside what is broken, and split it if it holds two kinds."""
+
+import numpy as np
+from msgspec import Struct
+
+from .frame import far_slips, frames_for
+from .group import Group, group_of, stated_errors
+from .health import faults_after_fit, faults_before_fit
+from .learning import first_solution, relearn
+from .problem import Fault, Indices, Readings, Settings, Unfittable
+from .subgroups import EITHER, kinds_of, two_kinds
+from .table import Table, tabulate
+
+
+class Pool(Struct, frozen=True):
+    readings: Readings
+    settings: Settings
+    raw: Table  # in the user's units, with a row per calibration
+    columns: Indices  # of each reading in it; -1 for none
+
+    @classmethod
+    def of(cls, readings: Readings, settings: Settings) -> "Pool":
+        raw, columns = tabulate(readings)
+        return cls(
+            readings,
+            settings,
+            raw if readings.form == "proportional" else raw.without(far_slips(raw)),
+            columns,
+        )
+
+    def group(self, calibrations: Indices, start: Group | None = None) -> Group:
+        """`start` must have had all of these calibrations. Its range and scales are kept."""
+        raw, settings = self.raw.rows(calibrations), self.settings
+        errors = stated_errors(self.readings, settings)[calibrations]
+        if start is None:
+            learnt = first_solution(raw, frames_for(raw, self.readings.form, settings), settings, errors)
+        elif (start.settings.model, start.settings.degree) != (settings.model, settings.degree):
+            learnt = first_solution(raw, [start.learnt.shared.frame.for_model(settings)], settings, errors)
+        else:
+            learnt = relearn(
+                start.learnt, np.searchsorted(start.calibrations, calibrations), raw, settings, errors
+            )
+        return group_of(learnt, calibrations, self.readings, settings)
+
+    def with_last(self, calibrations: Indices) -> Indices:
+        """Those that have readings, of the units whose last calibration is among them."""
+        unit, calibrations = self.readings.unit, calibrations[self.raw.sizes[calibrations] > 0]
+        return calibrations[
+            np.isin(unit[calibrations], unit[calibrations[self.readings.is_last[calibrations]]])
+        ]
+
+    def sound_group(self, fewest_units: int) -> tuple[Group, dict[int, Fault]]:
+        """An unsound earlier calibration is passed over. An unsound last one leaves its unit out."""
+        unit, is_last, rows = self.readings.unit, self.readings.is_last, np.flatnonzero(self.raw.sizes > 0)
+        found = faults_before_fit(self.raw.rows(rows), self.readings.form)
+        faults: dict[int, Fault] = {}
+        while True:
+            faults |= {int(unit[rows[row]]): fault for row, fault in found.items() if is_last[rows[row]]}
+            rows = self.with_last(np.delete(rows, list(found)))
+            if np.unique(unit[rows]).size < fewest_units:
+                raise Unfittable(
+                    "fewer than two units have a sound calibration. Calibrate another unit", faults
+                )
+            group = self.group(rows)
+            if not (found := faults_after_fit(group)):
+                return group, faults
+
+    def kinds(self, whole: Group) -> tuple[Group, ...]:
+        """Nothing, or the two subgroups."""
+        if (
+            self.settings.model == "scale"
+            or self.readings.form == "proportional"
+            or (kind := two_kinds(whole)) is None
+        ):
+            return ()
+        position = np.searchsorted(whole.units, self.readings.unit[whole.calibrations])
+
+        def groups() -> tuple[Group, ...]:
+            return tuple(self.group(whole.calibrations[kind[position] == each], whole) for each in (0, 1))
+
+        kinds, sparse = groups(), kind == EITHER
+        if sparse.any():
+            kind[sparse] = kinds_of(kinds, self.raw.rows(whole.calibrations[whole.last[sparse]]))
+        return groups() if (kind[sparse] != EITHER).any() else kinds
