@@ -1,5 +1,6 @@
 """The same readings, laid out as different labs would, give the same calibrations."""
 
+import io
 import re
 import shlex
 import sys
@@ -33,6 +34,11 @@ LAYOUTS = {
     "both, x below": ",p1,,,p2,, / OD600,r1,r2,mean,r1,r2,mean / 0,1,2,8,3,4,8 / 0.5,5,6,8,7,9,8",
     "both, in one row": "OD600,p1 rep 1,p1 rep 2,p2_rep1,p2_rep2 / 0,1,2,3,4 / 0.5,5,6,7,9",
     "both, by repeating": "OD600,p1,p1,p2,p2 / 0,1,2,3,4 / 0.5,5,6,7,9",
+    "measure over the units": "OD,Signal mV, / ,p1,p2 / 0,1000,3000 / 0,2000,4000 / "
+    ".5,5000,7000 / .5,6000,9000",
+    "standard on its first row": "OD,Rep,p1,p2 / 0,1,1,3 / ,2,2,4 / 0.5,1,5,7 / ,2,6,9",
+    "a grid for each read": "Read 1 / Unit,0,0.5 / p1,1,5 / p2,3,7 / Read 2 / Unit,0,0.5 / p1,2,6 / p2,4,9",
+    "slopes below": "Unit,0,0.5 / p1,1,5 / p1,2,6 / p2,3,7 / p2,4,9 / Unit,Slope,Intercept / p1,8,1.5",
     "side by side": "p1,,,p2, / OD600,Voltage,,OD600,Voltage / 0,1,,0.5,7 / 0,2,,0.5,9 / "
     "0.5,5,,0,3 / 0.5,6,,0,4",
     "one below another": "p1 / OD,V / 0,1 / 0,2 / 0.5,5 / 0.5,6 / p2 / OD,V / 0,3 / 0,4 / 0.5,7 / 0.5,9",
@@ -126,6 +132,7 @@ def test_plain_names_are_units_where_their_columns_agree(saved):
         "Unit,1,2,3 / a,1,2,3 / b,2,3,4",
         "Unit,Std 1,Std 2 / a,1,2 / b,2,3",
         "Unit,od90,od135 / a,1,2 / b,2,3",
+        "Unit,0,0.5,high / a,1,2,3 / b,2,3,4",
         "Time,p1,p2 / 1,1,1 / 2,5,6",
     ],
 )
@@ -134,10 +141,20 @@ def test_what_could_be_read_in_two_ways_is_asked(saved, text):
         read(saved(text))
 
 
+def test_a_second_grid_of_the_same_units_is_not_taken_for_replicates(saved):
+    with pytest.raises(ShrinkageError, match="both calibrate p1"):
+        read(saved("OD,p1,p2 / 0,1,2 / 1,3,4 / Less the blank / OD,p1,p2 / 0,0,0 / 1,2,2"))
+
+
+def test_a_class_sheet_needs_no_known_word_for_x(saved):
+    found = read(saved("BSA (mg/mL),Group 1,Group 2,Group 3,Class mean / 0,1,2,3,2 / 0.5,4,5,6,5"), "assay")
+    assert [(each.x_label, each.y) for each in found] == [("BSA (mg/mL)", (y, y + 3)) for y in (1, 2, 3)]
+
+
 def test_unknown_headers_are_listed_with_a_line_that_works(tmp_path):
     rows = "Bench,Slot,Tube,Truth,It's 1st,2nd"
     for bench, slot in ("L1", "L2", "R1", "R2"):
-        rows += f" / {bench},{slot},S1,0,1.{slot},2 / {bench},{slot},S2,0.4,3,4 / {bench},{slot},S3,0.8,5,6"
+        rows += f" / {bench},{slot},S1,0,1.{slot},2 / {bench},{slot},S2,0.4,3,4 / {bench},{slot},S3,0.8,50,51"
     path = workbook(tmp_path / "a.xlsx", merge=["A2:A7", "A8:A13", "B2:B4", "B11:B13"], Data=rows)
     with pytest.raises(UnknownColumns, match="'Bench', 'Slot'") as caught:
         read(path)
@@ -145,7 +162,7 @@ def test_unknown_headers_are_listed_with_a_line_that_works(tmp_path):
     line = shlex.split(str(caught.value).splitlines()[1])
     found = points(path, columns=[word.split("=") for word in line[1::2]])
     assert list(found) == ["L-1", "L-2", "R-1", "R-2"]
-    assert found["R-2"] == [(0, 1.2), (0, 2), (0.4, 3), (0.4, 4), (0.8, 5), (0.8, 6)]
+    assert found["R-2"] == [(0, 1.2), (0, 2), (0.4, 3), (0.4, 4), (0.8, 50), (0.8, 51)]
 
 
 def test_with_no_unit_each_y_is_a_unit_and_with_no_x_a_standard(saved):
@@ -249,7 +266,8 @@ def test_tables_in_memory():
     long.loc[8] = [1, "p1", np.nan, pd.NaT]
     stacked = pd.DataFrame([[1, 2, 3, 4], [5, 6, 7, 9]], pd.Index([0, 0.5], name="OD"))
     stacked.columns = pd.MultiIndex.from_product([["p1", "p2"], [1, 2]])
-    for table in (wide, frame, frame.set_index("OD600"), long, long.convert_dtypes(), stacked):
+    repeated = pd.read_csv(io.StringIO(LAYOUTS["both, by repeating"].replace(" / ", "\n")))
+    for table in (repeated, wide, frame, frame.set_index("OD600"), long, long.convert_dtypes(), stacked):
         assert points(table) == POINTS
     assert read({"unit": [1.0], "x": [1.234], "y": [np.float32(0.1)]})[0].y == (0.1,)
 

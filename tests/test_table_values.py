@@ -153,7 +153,7 @@ def test_dates_are_settled_by_their_column(dates):
 def test_missing_values_are_left_out_aloud():
     found, notes = read_with_notes(CLEAN + "b,2,NaN\nb,,1\n")
     assert found == read(CLEAN)
-    assert "rows 6, 7 are left out" in notes[0]
+    assert "rows 6 and 7 are left out" in notes[0]
 
 
 @pytest.mark.parametrize(
@@ -166,6 +166,7 @@ def test_missing_values_are_left_out_aloud():
         ('unit,x,y\na,"1,1\nb,2,2\n', "row 2"),
         ("unit,x,y\n\na,1,high", "row 3: 'high'"),
         ("unit,x,y\na,0,0\na,1,1\n,2,2\nb,1,1", "row 4 names no unit"),
+        ("unit,x,y\na,0,0\nb,0,0\na,1,1\n,1,1\na,2,2\nb,2,2", "row 5 names no unit"),
         ("unit,x,y\na/1,1,1\na#1,2,2", "cannot be told from"),
         ("unit,x,y,name\na,0,1,blank\na,1,2,vial 1", "rows 2 and 3 differ in name"),
         ("unit,x,y,date\na,0,1,2026-03-02\na,1,2,2026-03-03", "rows 2 and 3 differ in date"),

@@ -12,7 +12,7 @@ UNKNOWN_VOLTAGE = -1.0  # what the host records when the supply was not measured
 
 VOLTS = {"v": 1.0, "volt": 1.0, "volts": 1.0, "mv": 1e-3}
 PERCENT = {"%": 1.0, "percent": 1.0}
-OD_HEADERS = r"(?:od|opticaldensity)(\d{3})?(?:nm)?s?"
+OD_HEADERS = r"(?:od|opticaldensity)([2-9]\d\d)?(?:nm)?s?"  # with a wavelength, which od135 is not
 _SECONDS = {"s": 1.0, "sec": 1.0, "seconds": 1.0, "ms": 1e-3, "min": 60.0, "minutes": 60.0}
 _MILLILITRES = {"ml": 1.0, "ul": 1e-3, "μl": 1e-3, "l": 1e3}
 _KNOWN = "(?:known|true|measured|actual|standard|std|ref|reference)?"

@@ -68,7 +68,7 @@ def _tables(sheets: Sequence[Sheet], request: Request) -> list[tuple[Sheet, list
     tables, failures = [], []
     for sheet in sheets:
         try:
-            tables += [(sheet, list(find_blocks(sheet, request)))] if sheet.rows else []
+            tables += [(sheet, find_blocks(sheet, request))] if sheet.rows else []
         except UnknownColumns as error:
             failures.append((bool(error.headers), len(sheet.rows), sheet.name, error))
     named = [(sheet, blocks) for sheet, blocks in tables if blocks[0].layout.names_units or len(blocks) > 1]
@@ -85,7 +85,7 @@ def _read_block(
 ) -> tuple[list[Calibration], list[str]]:
     titles = [cell for row in block.titles[-1:] for cell in row.cells if cell]
     own_name = next(iter(titles), "") if is_one_of_several else sheet.name
-    table, notes = long_form(block, sheet, own_name)
+    table, notes = long_form(block, sheet.separator, own_name)
     measurements, respelled = read_measurements(table)
     if not block.layout.names_units:
         notes.append(f"no column is the unit, so all rows are read as those of {measurements[0].unit}.")

@@ -1,8 +1,7 @@
 """Finding the tables on a sheet: below their titles, and above the next."""
 
-import itertools
 import shlex
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from statistics import median
 
 from msgspec import Struct
@@ -10,51 +9,71 @@ from msgspec import Struct
 from ..calibrations.limits import MAX_UNITS, check_limit
 from ..errors import UnknownColumns
 from ..words import listed, printable, quoted
-from .headers import Heading, headings, is_measures, is_numbering, is_subheader
+from .headers import (
+    LABELS,
+    Heading,
+    headings,
+    is_measures,
+    is_numbering,
+    is_replicate,
+    is_subheader,
+    is_summary,
+    matching,
+)
 from .layouts import Body, Layout, read_layout
-from .roles import Request, column_names, find_axes, find_labels, free_columns
+from .roles import Request, column_names, find_axes, free_columns
 from .sheets import Row, Sheet, is_numeric
 
 _HEADER_WITHIN = 50  # rows that are not empty
 _MAX_COLUMNS = 10_000
 _MOST_HEADERS = 30
+_REPLICATES_WITHIN = 1.2  # times one another, on the whole
 
 
 class Block(Struct, frozen=True):
     """One header, and the rows below it."""
 
     titles: list[Row]  # above the header
+    spanning: tuple[str, ...]  # the upper row of a header that has two
     heads: list[Heading]
     layout: Layout
     rows: list[Row]
 
 
-def find_blocks(sheet: Sheet, request: Request) -> Iterator[Block]:
+def find_blocks(sheet: Sheet, request: Request) -> list[Block]:
     """A header that differs from the one before starts another table, as for the next bench's units."""
+    blocks: list[Block] = []
     rows = sheet.rows
-    for count in itertools.count(1):
-        if not rows:
-            return
-        check_limit(count, MAX_UNITS, "tables on one sheet")
-        place, first, heads, layout = _find_header(rows, request)
-        key = (layout.roles.get("unit") or layout.roles["x"])[0]
+    while rows:
+        check_limit(len(blocks), MAX_UNITS, "tables on one sheet")
+        try:
+            place, first, heads, layout = _find_header(rows, request)
+        except UnknownColumns as error:
+            if blocks and any(map(is_summary, error.headers)):  # such as each unit's slope, below the table
+                break
+            raise
         top = place - (place > 0 and heads != headings(None, rows[place], _measures(rows, place)))
-        header = {row.cells for row in rows[top:first]}
-        opening = next((at for at in range(top, first) if rows[at].at(key) == heads[key].title != ""), None)
-        end = len(rows)
-        for at in range(first, end) if opening is not None else ():
-            if rows[at].at(key) == heads[key].title:
-                start = at - opening + top  # type: ignore[operator]
-                if not layout.names_units or any(
-                    row.cells not in header for row in rows[start : start + first - top]
-                ):
-                    end = max(start - _is_title(rows[start - 1]), first)
-                    break
-        body = [
-            row for row in rows[first:end] if row.cells not in header and not row.cells[0].startswith("# ")
-        ]
-        yield Block(rows[:top], heads, layout, body)
+        header = [row.cells for row in rows[top:first]]
+        end = first + _length(rows[first:], header, layout)
+        body = [row for row in rows[first:end] if row.cells not in header and row.cells[0][:2] != "# "]
+        blocks.append(Block(rows[:top], rows[top].cells if top < place else (), heads, layout, body))
         rows = rows[end:]
+    return blocks
+
+
+def _length(rows: list[Row], header: list[tuple[str, ...]], layout: Layout) -> int:
+    """Of the table that `rows` begin. A header that is only repeated, as on each page, does not end it."""
+    key = (layout.roles.get("unit") or layout.roles["x"])[0]
+    depth, word = next(
+        ((at, each[key]) for at, each in enumerate(header) if any(each[key : key + 1])), (0, None)
+    )
+    for at in (at - depth for at, row in enumerate(rows) if at > depth and row.at(key) == word):
+        is_titled = _is_title(rows[at - 1])
+        # Over a grid, a title may say that these are other values of the same readings.
+        is_other = is_titled and len(layout.series) > 1 and not is_replicate(max(rows[at - 1].cells))
+        if is_other or not layout.names_units or [row.cells for row in rows[at : at + len(header)]] != header:
+            return at - is_titled
+    return len(rows)
 
 
 def _is_title(row: Row) -> bool:
@@ -98,7 +117,7 @@ def _question(row: Row, body: Body, request: Request, cause: str) -> UnknownColu
     headers = [name for index, name in enumerate(names) if body.heads[index].title or any(body.sample(index))]
     guess = tuple(dict.fromkeys((role, names[at]) for role, found in _guess(body, request) for at in found))
     options = " ".join(
-        f"--column {role}={shlex.quote(printable(name[:200]))}" for role, name in guess[:_MOST_HEADERS]
+        f"--column {role}={shlex.quote(printable(name[:200]))}" for role, name in guess[: 4 * _MOST_HEADERS]
     )
     error = UnknownColumns(
         f"{cause}. The headers in row {row.number} are {listed(list(map(quoted, headers)), _MOST_HEADERS)}. "
@@ -111,14 +130,28 @@ def _question(row: Row, body: Body, request: Request, cause: str) -> UnknownColu
 
 def _guess(body: Body, request: Request) -> list[tuple[str, list[int]]]:
     """People tend to write the unit, then what they set, then what they read."""
+    everything = range(len(body.heads))
+    standards = [at for at in everything if is_numeric(body.heads[at].title)]
     _, xs, ys = find_axes(body.heads, {}, request.kind)
-    try:
-        roles = find_labels(body.heads, {"x": xs[:1], "y": ys[:1]}, request.kind)
-    except UnknownColumns:
-        roles = {"x": xs[:1], "y": ys[:1]}
-    free = free_columns(body.heads, roles)
-    numbers = [at for at in body.quantities(free) if not is_numbering(filter(is_numeric, body.sample(at)))]
-    xs = roles["x"] or numbers[:1]
-    units = roles.get("unit") or [at for at in free for x in xs if at != x and body.divides(at, (), x)]
-    rest = [at for at in numbers if at not in xs + units]
-    return [("unit", units), ("x", xs), ("y", roles["y"] or (rest if body.agree(rest) else rest[:1]))]
+    if len(standards) > 1 and not xs and 0 not in standards:
+        return [("unit", [0]), ("y", standards)]
+    units = matching(LABELS["unit"], body.heads, everything)[:1]
+    numbers = [at for at in body.quantities(everything) if not is_numbering(filter(None, body.sample(at)))]
+    xs = xs[:1] or [at for at in numbers if at not in units + ys][:1]
+    free = free_columns(body.heads, {"": units + xs + ys})
+    labelled = {at for header in LABELS.values() for at in matching(header, body.heads, free)}
+    dividing = [at for at in free for x in xs if body.divides(at, units, x)]
+    dividing = [at for at in dividing if at not in labelled] or ([] if units else dividing[:1])
+    rest = [at for at in numbers if at in free and at not in dividing]
+    are_alike = body.agree(rest, _REPLICATES_WITHIN) if units or dividing else body.agree(rest)
+    return [
+        ("unit", units or dividing),
+        ("name", dividing[:1] if units else []),
+        ("x", xs),
+        (
+            "y",
+            ys[:1]
+            or [at for at in free if is_replicate(body.heads[at].title)]
+            or (rest if are_alike else rest[:1]),
+        ),
+    ]

@@ -39,13 +39,15 @@ MAYBE_UNIT = Header(
 
 _SUMMARY = r"(?:grand |sub)?totals?|sum|mean|average|avg|median|s\.?d|sem|std?\.? ?dev|cv|slope|intercept"
 _ASIDE = re.compile(
-    rf"(?<![a-z])(?:{_SUMMARY}|temp|temperature|time|notes?|comments?|dilution)(?![a-z])", re.I
+    rf"(?<![a-z])(?:{_SUMMARY}|temp|temperature|time|notes?|comments?|dilution|corrected)(?![a-z])", re.I
 )
 _REPLICATE = re.compile(
     r"(.*?)[\s_-]*(?<![a-z])((?:rep(?:licate|eat)?|read(?:ing)?|trial|measurement)(?:[\s_.#-]*\d+|[\s_-][a-z])"
     r"(?: ?[(\[].*)?)",
     re.I,
 )
+# pandas heads a second pio01 as pio01.1. The standard OD 0.1 is no second OD 0.
+_PANDAS_COPY = re.compile(r"(?!(?:.*[\s_=:]|od)?\d+\.\d$)(.+)\.[1-9]", re.I)
 _MEASURES = {measure for each in DEVICES for measure in (*each.x_header.measures, *each.y_header.measures)}
 
 
@@ -66,6 +68,8 @@ def headings(upper: Row | None, row: Row, measures: Row | None) -> list[Heading]
     found, spanning = [], ""
     for index in range(max(len(row.cells), len(upper.cells))):
         title, spanning = row.at(index) or upper.at(index), upper.at(index) or spanning
+        if (copy := _PANDAS_COPY.fullmatch(title[:200])) and copy[1] in counts:
+            title = copy[1]
         if measures and (measure := measures.at(index).strip("()[]-")):
             title = f"{title} ({measure})"
         if row.at(index) and counts[row.at(index)] > 1 and spanning:

@@ -8,6 +8,7 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
 from statistics import StatisticsError, correlation
+from unicodedata import normalize
 
 from msgspec import Struct
 
@@ -17,6 +18,7 @@ from ..words import quoted
 from .headers import MAYBE_UNIT, Heading, is_aside, is_numbering, is_replicate, matching, measure_in
 from .roles import Request, Roles, find_axes, find_labels, free_columns, given_roles, require_one
 from .sheets import Row, is_numeric
+from .values import is_missing
 
 _SAMPLE_ROWS = 200
 _LEAST_CORRELATION = 0.8  # between two units' readings of the same standards
@@ -56,7 +58,7 @@ class Body:
         return [row.at(index) for row in self._rows[:_SAMPLE_ROWS]]
 
     def is_numeric(self, index: int) -> bool:
-        cells = list(filter(None, self.sample(index)))
+        cells = [cell for cell in self.sample(index) if not is_missing(cell)]
         return 2 * sum(map(is_numeric, cells)) > len(cells)
 
     def quantities(self, among: Sequence[int]) -> list[int]:
@@ -72,14 +74,16 @@ class Body:
         seen = [(key[:-1], each) for key, own in standards.items() for each in own]
         return len(set(seen)) < len(seen) and (x is None or all(len(own) > 1 for own in standards.values()))
 
-    def agree(self, columns: Sequence[int]) -> bool:
-        """Whether the columns rise and fall together, as units do."""
+    def agree(self, columns: Sequence[int], within: float = 10) -> bool:
+        """Whether the columns rise and fall together, and are `within` so many times one another."""
         rows = [row for row in zip(*map(self.sample, columns), strict=True) if all(map(is_numeric, row))]
         with suppress(ValueError, StatisticsError):
             first, *rest = zip(
                 *([float(cell.replace(",", ".")) for cell in row] for row in rows), strict=True
             )
-            return all(correlation(first, other) > _LEAST_CORRELATION for other in rest)
+            sizes = [sum(map(abs, column)) for column in (first, *rest)]
+            are_close = max(sizes) <= within * min(sizes)
+            return are_close and all(correlation(first, other) > _LEAST_CORRELATION for other in rest)
         return False
 
     def _filled(self, index: int) -> list[str]:
@@ -94,6 +98,8 @@ def read_layout(body: Body, request: Request) -> Layout:
     roles = find_labels(heads, given | {"x": xs, "y": ys}, device)
     if not (xs and roles.get("unit")) and (across := _standards_across(body, roles, given, request)):
         return across
+    if not xs and not ys and device is INSTRUMENT and not roles.get("unit"):
+        xs = roles["x"] = _beside_units(body, roles)
     if not xs:
         raise UnknownColumns("no header says which column is x, such as the standards")
     if roles.get("unit") or not ("x" in given or all(heads[index].group for index in xs)):
@@ -113,7 +119,7 @@ def _with_unit(body: Body, roles: Roles, given: Roles, device: Device | None, x:
     if "unit" in given or ("unit" in roles and device is not INSTRUMENT):
         return roles
     if "unit" not in roles:
-        among = free_columns(body.heads, roles) + ([] if "device" in given else roles.get("device", []))
+        among = free_columns(body.heads, roles if "device" in given else roles | {"device": []})
         maybe = [at for at in matching(MAYBE_UNIT, body.heads, among) if x is None or body.divides(at, (), x)]
         require_one(body.heads, maybe, "unit")
         roles = roles | {"unit": maybe} | ({"device": []} if roles.get("device") == maybe else {})
@@ -146,6 +152,14 @@ def _readings(body: Body, roles: Roles, device: Device | None) -> list[int]:
     return ys
 
 
+def _beside_units(body: Body, roles: Roles) -> list[int]:
+    """The one quantity that stands before Group 1, Group 2 and so on is x, whatever it is called."""
+    columns = body.quantities(free_columns(body.heads, roles))
+    stems = [(parts := _NUMBERED.fullmatch(body.heads[at].title[:100])) and parts[1] for at in columns]
+    are_units = len(columns) > 3 and all(stems[1:]) and stems.count(stems[-1]) == len(stems) - 1
+    return columns[:1] if are_units and not is_numbering(body.sample(columns[0])) else []
+
+
 def _units_across(body: Body, columns: list[int]) -> list[int]:
     """Columns are units if all are numbered, as pio01 or Vial A are, or if none is and they agree."""
     titles = Counter(body.heads[at].title for at in columns)
@@ -169,9 +183,10 @@ def _numbered(heads: Sequence[Heading], among: Sequence[int], device: Device) ->
 def _standards_across(body: Body, roles: Roles, given: Roles, request: Request) -> Layout | None:
     """A row for each unit, and a column for each standard, headed 0.5, OD 0.5 or 0.5 g/L."""
     found = {}
-    for at in given.get("y") or body.quantities(free_columns(body.heads, roles | {"y": []})):
+    columns = given.get("y") or body.quantities(free_columns(body.heads, roles | {"y": []}))
+    for at in columns:
         text = body.heads[at].group or body.heads[at].title
-        if parts := _STANDARD.fullmatch("0" if text.lower() == "blank" else text[:100]):
+        if parts := _STANDARD.fullmatch("0" if text.lower() == "blank" else normalize("NFKC", text[:100])):
             found[at] = (parts[1], type(text)(parts[2]), parts[3])  # a Number stays one
     words, values, measures = ({parts[at] for parts in found.values() if parts[at]} for at in range(3))
     if "x" in given or len(values) < 2 or len(words) > 1 or len(measures) > 1:
@@ -182,8 +197,8 @@ def _standards_across(body: Body, roles: Roles, given: Roles, request: Request) 
     are_whole = all(value.isdigit() for value in values)
     if any(body.is_numeric(x) and (are_whole or not is_numbering(body.sample(x))) for x in roles["x"]):
         return None  # x has a column, so these are the units' numbers
-    only_count = are_whole and not is_x if words else is_numbering(values) and "y" not in given
-    if (only_count and not measures) or len(found) < len(given.get("y", ())):
+    may_be_names = not is_x if words else is_numbering(values) and not measures
+    if (may_be_names and "y" not in given) or any(at > min(found) and at not in found for at in columns):
         return None
     is_corner = len(corner) > 1 or not corner[0] or roles["x"] == [0]
     roles = roles | {"x": [], "y": list(found)}

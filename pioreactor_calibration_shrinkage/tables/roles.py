@@ -1,5 +1,6 @@
 """Which columns hold the unit, x, y and the rest, going by their headers and by --column."""
 
+import re
 from collections.abc import Iterable, Sequence
 
 from msgspec import Struct
@@ -48,12 +49,17 @@ def column_names(heads: Sequence[Heading]) -> list[str]:
 
 def given_roles(heads: Sequence[Heading], request: Request) -> Roles:
     roles: Roles = {role: [] for role, _ in request.columns}
+    names = column_names(heads)
     spellings = [
-        {_folded(text) for text in (name, head.title, head.group, f"column {index + 1}")}
-        for index, (name, head) in enumerate(zip(column_names(heads), heads, strict=True))
+        {
+            _folded(text)
+            for text in (name, head.title, head.group, re.split(r"[(\[]", name)[0], f"column {index + 1}")
+        }
+        for index, (name, head) in enumerate(zip(names, heads, strict=True))
     ]
     for role, header in request.columns:
-        found = [index for index, texts in enumerate(spellings) if header and _folded(header) in texts]
+        found = [at for at, name in enumerate(names) if name == header]
+        found = found or [at for at, texts in enumerate(spellings) if header and _folded(header) in texts]
         if header and not found:
             raise UnknownColumns(f"no column is headed {quoted(header)}")
         if len(found) > 1 and role not in ("x", "y"):
