@@ -80,6 +80,10 @@ def _is_title(row: Row) -> bool:
     return sum(map(bool, row.cells)) == 1
 
 
+def _numeric(row: Row) -> list[int]:
+    return [at for at, cell in enumerate(row.cells) if is_numeric(cell)]
+
+
 def _measures(rows: Sequence[Row], place: int) -> Row | None:
     return next(filter(is_measures, rows[place + 1 : place + 2]), None)
 
@@ -92,6 +96,9 @@ def _find_header(rows: list[Row], request: Request) -> tuple[int, int, list[Head
         first = place + 1 + (measures is not None)
         is_upper = not measures and any(is_subheader(row, lower) for lower in rows[first : first + 1])
         is_repeat = any(row.cells == failure[0].cells for failure in failures)
+        is_repeat |= (
+            place > 1 and _numeric(row) == _numeric(rows[place - 1]) == _numeric(rows[place - 2]) != []
+        )
         if is_upper or is_repeat or _is_title(row) or len(row.cells) > _MAX_COLUMNS:
             continue
         body = Body(headings(rows[place - 1] if place else None, row, measures), rows[first:])
@@ -99,12 +106,10 @@ def _find_header(rows: list[Row], request: Request) -> tuple[int, int, list[Head
             return place, first, list(body.heads), read_layout(body, request)
         except UnknownColumns as cause:
             failures.append((row, rows[first : first + 1], body, cause))
-    widths = [
-        sum(map(bool, row.cells)) for row in rows[: 4 * _HEADER_WITHIN] if any(map(is_numeric, row.cells))
-    ]
+    widths = [sum(map(bool, row.cells)) for row in rows[: 4 * _HEADER_WITHIN] if _numeric(row)]
     for row, below, body, cause_there in failures:
         is_wide = widths and sum(bool(head.title) for head in body.heads) >= median(widths) - 1
-        if is_wide and any(is_numeric(cell) for each in below for cell in each.cells):
+        if is_wide and any(map(_numeric, below)):
             raise _question(row, body, request, str(cause_there))
     raise UnknownColumns(
         "no row names the columns. Start the table with unit,x,y or Unit,OD600,Voltage "

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 
 from msgspec import Struct
 
@@ -28,6 +29,7 @@ class Request(Struct, frozen=True):
         return None if self.device is None else table_device(self.device)
 
 
+@lru_cache
 def table_device(name: str) -> Device:
     return INSTRUMENT if device_named(name) is OTHER else device_named(name)
 

@@ -94,21 +94,19 @@ def _proven(readings: Iterable[Mapping[str, object]]) -> set[str]:
 def _settle(
     table: Table, role: str, readings: dict[str, dict[str, Value]], proven: set[str], remedy: str
 ) -> list[Value | None]:
-    values: list[Value | None] = []
-    for row, cell in zip(table.rows, table.cells(role), strict=True):
-        if cell not in readings:
-            values.append(None)
-            continue
+    cells = table.cells(role)
+    values: dict[str, Value] = {}
+    for cell in filter(readings.__contains__, dict.fromkeys(cells)):
         meanings = set(readings[cell].values())
         if len(meanings) > 1 and len(proven) == 1:
             meanings = {readings[cell][convention] for convention in proven}
         if len(meanings) != 1:
             either = " or ".join(_spelled(meaning) for meaning in sorted(meanings))
             cause = f"could be {either}" if meanings else "cannot be read"
-            title = table.columns[role].title
+            row, title = table.rows[cells.index(cell)], table.columns[role].title
             raise ShrinkageError(f"row {row}: {quoted(cell)} under {title} {cause}. {remedy}")
-        values.append(meanings.pop())
-    return values
+        values[cell] = meanings.pop()
+    return list(map(values.get, cells))
 
 
 def _spelled(value: float | datetime) -> str:

@@ -1,6 +1,7 @@
 """The sheets of an .xlsx workbook, as rows of cells."""
 
 import io
+import re
 import warnings
 import zipfile
 from bisect import bisect_left, bisect_right
@@ -21,6 +22,8 @@ from .sheets import Row, Sheet, as_cell
 from .values import UNSAVED_FORMULA
 
 MAX_CELLS = 5_000_000
+# A formatted column can leave a million of these, which would take seconds to parse.
+_EMPTY_ROW = re.compile(rb'<row r="[^<>]*?(?:/>|>(?:<c [^<>]*/>)*+</row>)')
 _UNREADABLE = "it is not a readable workbook. Open it, and save it again as .xlsx."
 
 
@@ -56,7 +59,7 @@ def workbook_sheets(raw: bytes, wanted: str | None) -> list[Sheet]:
             with zipfile.ZipFile(checked := io.BytesIO(), "w") as archive:
                 while parts:
                     path, content = parts.popitem()
-                    archive.writestr(str(path), content)
+                    archive.writestr(str(path), _EMPTY_ROW.sub(b"", content))
             book = load_workbook(checked, read_only=True, keep_links=False)
             return [_sheet(book, each, is_uncalculated) for each in _chosen(book.worksheets, wanted)]
     except ShrinkageError:
@@ -87,7 +90,6 @@ def _sheet(book: Any, sheet: Any, is_uncalculated: bool) -> Sheet:
             if style.numFmtId in (9, 10) or custom.endswith(("0%", "0 %", "#%"))
         }
         for number, cells in parser.parse():
-            parser.row_dimensions.clear()
             if filled := {column: text for column, text in cells if text}:
                 size += max(filled)
                 check_limit(size, MAX_CELLS, "cells in one sheet")
