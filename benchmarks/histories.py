@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import argparse
 import time
+import timeit
 import tracemalloc
 import zlib
 from collections import Counter
@@ -14,8 +15,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from pioreactor_calibration_shrinkage.stats.changes.drift import find_drift, linear_range
-from pioreactor_calibration_shrinkage.stats.changes.history import Series, follow
+from pioreactor_calibration_shrinkage.history import Series, find_drift, follow, linear_range
 
 Z_90 = 1.645
 
@@ -130,18 +130,19 @@ def score_range(knee: float, draws: int, seed: int = 0) -> Counter:
     return Counter(each.verdict if each.end is None else each.end for each in results)
 
 
-def cost(units: int, visits: int) -> tuple[float, float]:
-    """The milliseconds (best of five) and peak megabytes of `follow`."""
-    series, times = clusters(Scenario(units=units, visits=visits), 1, 0)[0].series, []
-    for _ in range(5):
-        start = time.process_time()
-        follow(series, None)
-        times.append(time.process_time() - start)
+def cost(units: int, visits: int) -> tuple[float, ...]:
+    """CPU milliseconds (best of five) of `follow`, a refit and `find_drift`, and the first's megabytes."""
+    series = clusters(Scenario(units=units, visits=visits, stepped=0.3 * (visits > 1)), 1, 0)[0].series
     tracemalloc.start()
-    follow(series, None)
+    start = follow(series, None)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    return 1e3 * min(times), peak / 1e6
+    calls = (
+        lambda: follow(series, None),
+        lambda: follow(series, None, start),
+        lambda: find_drift(series, None, None, start),
+    )
+    return *(1e3 * min(timeit.repeat(call, timer=time.process_time, number=1)) for call in calls), peak / 1e6
 
 
 FOLLOW = {
@@ -212,9 +213,11 @@ def main() -> None:
         for knee in (4, 7, np.inf):
             print(f"linear range, simulated, knee at {knee}: {dict(score_range(knee, *run).most_common())}")
     if "cost" in options.only:
-        sizes = ((16, 8), (160, 8), (16, 80), (16, 800))
+        sizes = ((16, 1), (16, 12), (160, 12), (16, 120))
         table(
-            "follow, units x visits", ("ms", "MB"), {"{} x {}".format(*size): cost(*size) for size in sizes}
+            "units x visits",
+            ("follow ms", "refit ms", "drift ms", "MB"),
+            {"{} x {}".format(*size): cost(*size) for size in sizes},
         )
 
 

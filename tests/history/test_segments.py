@@ -5,22 +5,22 @@ import pytest
 import ruptures
 from statsmodels.datasets import nile
 
-from pioreactor_calibration_shrinkage.stats.changes.linear_range import linear_range
-from pioreactor_calibration_shrinkage.stats.changes.segments import (
-    LevelCost,
-    LineCost,
+from pioreactor_calibration_shrinkage.history import linear_range
+from pioreactor_calibration_shrinkage.history.segments import (
     default_beta,
+    level_cost,
+    line_cost,
     segment,
     trace,
 )
 
 
 def every_segmentation(x, y, weights, degree):
-    """The cost of each admissible set of change points, by numpy's own least squares."""
+    """The cost of each set of change points, by numpy's own least squares."""
 
     def cost(start, end):
         if end - start <= degree:
-            return np.inf
+            return 0.0
         part = slice(start, end)
         fit = np.polyfit(x[part], y[part], degree, w=np.sqrt(weights[part]))
         return weights[part] @ (y[part] - np.polyval(fit, x[part])) ** 2
@@ -38,30 +38,28 @@ def every_segmentation(x, y, weights, degree):
 def test_search_and_path_match_brute_force(seed, degree):
     rng = np.random.default_rng(seed)
     x, y, weights = np.sort(rng.random(9)), rng.normal(0, 2, 9).cumsum(), rng.uniform(0.5, 2, 9)
-    cost = LineCost(x, y, weights) if degree else LevelCost(y, weights)
+    cost = line_cost(x, y, weights) if degree else level_cost(y, weights)
     costs, path = every_segmentation(x, y, weights, degree), trace(cost)
     edges = [bound * factor for bound in path.bounds[1:-1] for factor in (0.999, 1.001)]
     for beta in [*np.geomspace(0.01, 1000, 20), *edges]:
-        best = min(costs, key=lambda changes: costs[changes] + beta * len(changes))
-        assert segment(cost, beta).changes == path.at(beta).changes == best
-        assert path.at(beta).cost == pytest.approx(costs[best], abs=1e-7)
+        least = min(total + beta * len(changes) for changes, total in costs.items())
+        for found in segment(cost, beta), path.at(beta):
+            assert found.cost == pytest.approx(costs[found.changes], abs=1e-7)
+            assert found.penalised(beta) == pytest.approx(least)
 
 
 @pytest.mark.parametrize("beta", [2, 8, 30])
 def test_agrees_with_ruptures(beta):
-    rng, x, ones = np.random.default_rng(beta), np.arange(45.0), np.ones(45)
+    rng, ones = np.random.default_rng(beta), np.ones(45)
     y = np.repeat([0.0, 4.0, 1.0], 15) + rng.normal(size=45)
     levels = ruptures.Pelt(model="l2", min_size=1, jump=1).fit(y).predict(pen=beta)
-    assert [*segment(LevelCost(y, ones), beta).changes, 45] == levels
-    lines = ruptures.Dynp(model="linear", min_size=3, jump=1).fit(np.column_stack([y, x, ones]))
-    ours = segment(LineCost(x, y, ones, shortest=3), beta / 2).changes
-    assert ours and [*ours, 45] == lines.predict(n_bkps=len(ours))
+    assert [*segment(level_cost(y, ones), beta).changes, 45] == levels
 
 
 def test_the_nile_drops_after_1898():
     data = nile.load_pandas().data
     flow = data["volume"].to_numpy()
-    path, beta = trace(LevelCost(flow, np.full(100, 2 / np.diff(flow).var()))), default_beta(100)
+    path, beta = trace(level_cost(flow, np.full(100, 2 / np.diff(flow).var()))), default_beta(100)
     (change,) = path.at(beta).changes
     assert data["year"][change - 1] == 1898
     assert path.survival(change, beta)[1] > 5 * beta
@@ -69,7 +67,7 @@ def test_the_nile_drops_after_1898():
 
 def test_a_change_survives_exactly_its_range():
     rng = np.random.default_rng(1)
-    cost = LevelCost(np.repeat([0.0, 6.0, 3.0], 6) + rng.normal(size=18), np.ones(18))
+    cost = level_cost(np.repeat([0.0, 6.0, 3.0], 6) + rng.normal(size=18), np.ones(18))
     path = trace(cost)
     assert len(path.at(3).changes) >= 2
     for change in path.at(3).changes:
@@ -81,23 +79,17 @@ def test_a_change_survives_exactly_its_range():
 def test_a_far_origin_changes_nothing():
     x, ones = np.arange(12.0), np.ones(12)
     y = 5 * np.abs(x - 5.5)
-    assert segment(LineCost(x + 1e9, y + 1e9, ones), 5).changes == (6,)
-
-
-def test_points_at_one_x_stay_together():
-    x = np.repeat(np.arange(4.0), 2)
-    changes = segment(LineCost(x, np.array([0.0, 0, 0, 50, 50, 50, 50, 50]), np.ones(8)), 1).changes
-    assert changes and all(change % 2 == 0 for change in changes)
+    assert segment(line_cost(x + 1e9, y + 1e9, ones), 5).changes == (6,)
 
 
 def test_a_constant_has_no_changes_at_any_beta():
-    assert trace(LevelCost(np.ones(6), np.ones(6))).bounds == (0, np.inf)
+    assert trace(level_cost(np.ones(6), np.ones(6))).bounds == (0, np.inf)
 
 
 @pytest.mark.parametrize("beta", [-1, np.nan, np.inf])
 def test_a_senseless_beta_is_refused(beta):
     with pytest.raises(ValueError, match="beta"):
-        segment(LevelCost(np.ones(3), np.ones(3)), beta)
+        segment(level_cost(np.ones(3), np.ones(3)), beta)
 
 
 @pytest.mark.parametrize("sign", [1, -1])

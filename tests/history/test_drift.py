@@ -4,8 +4,7 @@ import numpy as np
 import pytest
 from histories import DRIFT, TEN_VISITS, clusters, score_drift
 
-from pioreactor_calibration_shrinkage.stats.changes.drift import find_drift, outlook
-from pioreactor_calibration_shrinkage.stats.changes.history import Series, follow
+from pioreactor_calibration_shrinkage.history import Series, find_drift, follow, outlook
 
 VISITS = np.arange(10)
 MONTH = 365.25 / 12
@@ -21,11 +20,11 @@ def monthly(*levels, steady=8):
     )
 
 
-@pytest.mark.parametrize("name", ["steps of 20 to 25%", "at the second", "at the last"])
+@pytest.mark.parametrize("name", ["steps of 20 to 25%", "at the second", "at the last", "every unit steps"])
 def test_steps_are_found_and_steady_pumps_left_alone(name):
     found, stepped, wearing, _ = score_drift(DRIFT[name], draws=20)
     assert found >= 0.9
-    assert stepped + wearing <= 0.05
+    assert name == "every unit steps" or stepped + wearing <= 0.03
 
 
 def test_each_history_gets_its_verdict():
@@ -61,15 +60,65 @@ def test_two_steps_on_a_wearing_unit():
     assert unit.wear.real
 
 
-def test_a_new_medium_is_told_from_new_tubing():
+def test_a_change_on_all_units_is_reported_once_and_accuses_nobody():
     medium = -0.15 * (VISITS >= 6)
-    drift = find_drift(monthly(medium + 0.25 * (VISITS >= 3), *[medium] * 7, np.zeros(5), steady=0), None)
+    series = monthly(medium + 0.25 * (VISITS >= 3), *[medium] * 7, np.zeros(5), steady=0)
+    drift = find_drift(series, None)
     (shared,) = drift.shared
-    assert (shared.by_day, shared.size) == pytest.approx((6 * MONTH, -0.15), abs=0.02)
-    assert [(each.index, each.shared) for each in drift.units[0].changes] == [(3, False), (6, True)]
-    assert [each.due for each in outlook(drift, 9 * MONTH)] == [False] * 8 + [
-        True
-    ]  # the last missed the change
+    assert (shared.after_day, shared.by_day, shared.size) == pytest.approx(
+        (5 * MONTH, 6 * MONTH, -0.15), abs=0.02
+    )
+    assert [[each.index for each in unit.changes] for unit in drift.units] == [[3]] + [[]] * 8
+    assert [unit.verdict for unit in drift.units] == ["stepped"] + ["steady"] * 8
+    assert [(each.start, each.stop) for each in drift.units[1].segments] == [(0, 6), (6, 10)]
+    assert not any(each.due for each in outlook(drift, 9 * MONTH))
+    assert follow(series, None).level == pytest.approx([0.1, *[-0.15] * 7, 0], abs=0.015)
+
+
+@pytest.mark.parametrize(("visits", "at"), [(2, 1), (3, 1), (3, 2), (10, 9)])
+@pytest.mark.parametrize("clock", [1, 0, np.nan])
+def test_a_change_on_all_units_is_shared_however_short_or_undated_the_history(visits, at, clock):
+    series = monthly(*[0.3 * (VISITS[:visits] >= at)] * 8, steady=0)
+    series = Series(series.unit, clock * series.days, series.value, series.variance)
+    drift = find_drift(series, None)
+    assert [each.size for each in drift.shared] == pytest.approx([0.3], abs=0.02)
+    assert not {"stepped", "wearing"} & {unit.verdict for unit in drift.units}
+    assert not any(each and each.due for each in outlook(drift, visits * MONTH))
+    assert follow(series, None).level == pytest.approx(0.3, abs=0.03)
+
+
+@pytest.mark.parametrize(
+    ("row", "day"),
+    [(0, -2e4), (9, 3e4), (0, np.nan), (3, np.nan), (4, np.nan), (9, np.nan), (slice(10), np.nan)],
+)
+def test_an_impossible_or_unknown_date_hides_neither_steps_nor_wear(row, day):
+    series = monthly(np.log(1.3) * (VISITS >= 4), np.log(0.97) * VISITS)
+    days = series.days.copy()
+    days[row] = day
+    drift = find_drift(Series(series.unit, days, series.value, series.variance), None)
+    assert [unit.verdict for unit in drift.units] == ["stepped", "wearing"] + ["steady"] * 8
+    assert [(each.index, each.percent) for each in drift.units[0].changes] == [(4, pytest.approx(30, abs=3))]
+    assert drift.units[1].wear.percent_per_month == pytest.approx(-3, abs=0.3)
+    assert (outlook(drift, 1e3)[0] is None) == np.isnan(days[9])
+
+
+def test_an_undated_calibration_that_is_put_first_makes_no_step():
+    series = monthly(0.3 * ((VISITS == 0) | (VISITS >= 6)))
+    days = np.append(np.nan, series.days[1:])
+    unit = find_drift(Series(series.unit, days, series.value, series.variance), None).units[0]
+    assert ([each.index for each in unit.changes], unit.botched) == ([6], (0,))
+
+
+def test_gaps_from_minutes_to_a_year_hide_no_step():
+    series = monthly(np.log(1.3) * (VISITS >= 5))
+    days = np.tile(np.cumsum([0, 0.01, 0.01, 365, 0.01, 3, 0.01, 40, 0.01, 0.01]), 9)
+    units = find_drift(Series(series.unit, days, series.value, series.variance), None).units
+    assert [[each.index for each in unit.changes] for unit in units] == [[5]] + [[]] * 8
+
+
+def test_the_report_can_use_the_histories_of_the_fit():
+    series = monthly(0.2 * (VISITS >= 3))
+    assert find_drift(series, None, histories=follow(series, None)) == find_drift(series, None)
 
 
 def test_a_change_on_half_of_the_units_is_not_shared():

@@ -1,0 +1,26 @@
+"""A unit's calibrations over time, and change points. It knows nothing of the curves."""
+
+from .drift import TOLERANCE, Change, Drift, Outlook, Segment, Sweep, UnitDrift, Wear, find_drift, outlook
+from .levels import Histories, follow
+from .screening import SharedChange
+from .segments import LinearRange, linear_range
+from .series import Series
+
+__all__ = [
+    "TOLERANCE",
+    "Change",
+    "Drift",
+    "Histories",
+    "LinearRange",
+    "Outlook",
+    "Segment",
+    "Series",
+    "SharedChange",
+    "Sweep",
+    "UnitDrift",
+    "Wear",
+    "find_drift",
+    "follow",
+    "linear_range",
+    "outlook",
+]
