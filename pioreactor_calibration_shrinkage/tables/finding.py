@@ -19,6 +19,7 @@ from .headers import (
     is_subheader,
     is_summary,
     matching,
+    without_level_names,
 )
 from .layouts import Body, Layout, read_layout
 from .roles import Request, column_names, find_axes, free_columns
@@ -43,7 +44,7 @@ class Block(Struct, frozen=True):
 def find_blocks(sheet: Sheet, request: Request) -> list[Block]:
     """A header that differs from the one before starts another table, as for the next bench's units."""
     blocks: list[Block] = []
-    rows = sheet.rows
+    rows = without_level_names(sheet.rows)
     while rows:
         check_limit(len(blocks), MAX_UNITS, "tables on one sheet")
         try:

@@ -156,7 +156,8 @@ def _beside_units(body: Body, roles: Roles) -> list[int]:
     """The one quantity that stands before Group 1, Group 2 and so on is x, whatever it is called."""
     columns = body.quantities(free_columns(body.heads, roles))
     stems = [(parts := _NUMBERED.fullmatch(body.heads[at].title[:100])) and parts[1] for at in columns]
-    are_units = len(columns) > 3 and all(stems[1:]) and stems.count(stems[-1]) == len(stems) - 1
+    are_words = not any(is_numeric(body.heads[at].title) for at in columns)
+    are_units = are_words and len(columns) > 3 and all(stems[1:]) and stems.count(stems[-1]) == len(stems) - 1
     return columns[:1] if are_units and not is_numbering(body.sample(columns[0])) else []
 
 
