@@ -14,10 +14,10 @@ from pathlib import Path
 import numpy as np
 import simulated
 from msgspec.structs import replace
+from simulated import write_files
 from whole_command import calibrate, rig, seconds
 
-from pioreactor_calibration_shrinkage.calibrations.curves import Poly
-from pioreactor_calibration_shrinkage.saving.output import write_out
+from pioreactor_calibration_shrinkage.calibrations.record import Poly
 
 REPEATS = 3  # of each timing from files, of which the shortest counts
 # A child's peak starts at its parent's size, so a small process starts the command and reports on it.
@@ -48,7 +48,7 @@ def from_files(program, sizes, folder):
         pumps = simulated.pumps(rng, units, visits=8, operator_error=0.03, step=0.2)
         for cluster in (simulated.od(rng, (6,) * units, blunders=0.1), pumps):
             path = sources[units, cluster.device] = folder / f"{cluster.device}-{units}"
-            write_out(
+            write_files(
                 [replace(each, curve=Poly((1.0, 0.0))) for each in cluster.inventory().calibrations], path
             )
     commands = {

@@ -9,19 +9,16 @@ import subprocess
 import sys
 import tempfile
 import time
-from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 import simulated
 from msgspec.structs import replace
+from simulated import write_files
 
-from pioreactor_calibration_shrinkage.analysis.drift import analyse_drift
-from pioreactor_calibration_shrinkage.analysis.histories import select_histories
-from pioreactor_calibration_shrinkage.analysis.results import Options
-from pioreactor_calibration_shrinkage.calibrations.curves import Poly
-from pioreactor_calibration_shrinkage.saving.output import write_out
+from pioreactor_calibration_shrinkage import pool
+from pioreactor_calibration_shrinkage.calibrations.record import Poly
 from pioreactor_calibration_shrinkage.stats.checks.fitted_units import believed
 from pioreactor_calibration_shrinkage.stats.checks.levels import lag_correlations
 from pioreactor_calibration_shrinkage.stats.checks.reactor_out import errors_of, folds_of, predict_folds
@@ -162,13 +159,12 @@ def steps(options):
         for unit, visit in planted.items():
             factor, history = 1 + rng.choice([-1, 1]) * rng.uniform(0.2, 0.25), cluster.histories[unit]
             history[visit:] = [(seconds / factor, ml) for seconds, ml in history[visit:]]
-        selection = select_histories(cluster.inventory(), [cluster.device], use={})
-        for unit, each in enumerate(analyse_drift(selection, Options(), datetime.now(UTC)).pools[0].units):
-            names = [each.calibrations[change.index].name for change in each.drift.changes]
+        for unit, each in enumerate(pool(cluster.inventory()).drift().units.values()):
+            names = [change.calibration for change in each.changes]
             if unit in planted:
                 found.append(f"cal-{planted[unit] + 1}" in names)
             else:
-                accused.append(each.drift.verdict != "steady")
+                accused.append(each.verdict != "steady")
     print(f"Simulated. Of {len(found)} steps, {np.mean(found):.1%} were found at the right calibration.")
     print(f"Of {len(accused)} steady pumps, {np.mean(accused):.1%} were said to step or wear.")
 
@@ -185,7 +181,7 @@ def speed(options):
     }
     for name, cluster in clusters.items():
         with tempfile.TemporaryDirectory() as folder:
-            write_out(
+            write_files(
                 [replace(each, curve=Poly((1.0, 0.0))) for each in cluster.inventory().calibrations], folder
             )
             commands = [["--dry-run", "--yes"], ["validate"], ["sensitivity"], ["drift"], ["vials"]]

@@ -3,10 +3,13 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
+from pathlib import Path
 
 import numpy as np
 
 from pioreactor_calibration_shrinkage.calibrations.record import Calibration, Inventory
+from pioreactor_calibration_shrinkage.calibrations.yaml_format import encode
+from pioreactor_calibration_shrinkage.saving.output import write_texts
 from pioreactor_calibration_shrinkage.stats.fitting.curve import FittedCurve
 from pioreactor_calibration_shrinkage.stats.problem import Readings
 
@@ -94,6 +97,11 @@ class Cluster:
         low, high = curve.y_interval(self.probes)
         truth = self.truths[unit](self.probes)
         return float(np.mean((low <= truth) & (truth <= high)))
+
+
+def write_files(calibrations: Sequence[Calibration], folder: Path) -> list[Path]:
+    """In the host's layout, for `--from`."""
+    return write_texts({(each.unit, each.device, each.name): encode(each) for each in calibrations}, folder)
 
 
 def od(

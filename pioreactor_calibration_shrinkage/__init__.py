@@ -2,7 +2,47 @@
 
 import sys
 
+TYPE_CHECKING = False  # importing typing for it would cost more than all the rest
+if TYPE_CHECKING:
+    from .analysis import pool
+    from .calibrations.record import Calibration, Inventory
+    from .errors import OptionError, ShrinkageError
+    from .fit import Fit
+    from .loading import fetch, read
+    from .options import Options
+    from .pooling.curve import Curve, Reading
+    from .results import Finding
+    from .saving.plan import Plan
+
 __version__ = "2.0.0"
+__all__ = [
+    "Calibration",
+    "Curve",
+    "Finding",
+    "Fit",
+    "Inventory",
+    "OptionError",
+    "Options",
+    "Plan",
+    "Reading",
+    "ShrinkageError",
+    "fetch",
+    "pool",
+    "read",
+]
+
+# Where the public names are. Each is loaded on first use.
+_MODULES = {
+    "analysis": ("pool",),
+    "calibrations.record": ("Calibration", "Inventory"),
+    "errors": ("OptionError", "ShrinkageError"),
+    "fit": ("Fit",),
+    "loading": ("fetch", "read"),
+    "options": ("Options",),
+    "pooling.curve": ("Curve", "Reading"),
+    "results": ("Finding",),
+    "saving.plan": ("Plan",),
+}
 
 # The host's web server and its task queue load these, and no job does.
 _WEB_MODULES = ("pioreactor.web.app", "pioreactor.web.tasks")
@@ -10,15 +50,18 @@ _WEB_MODULES = ("pioreactor.web.app", "pioreactor.web.tasks")
 
 def __dir__() -> list[str]:
     # The host turns each attribute whose name starts with `click_` into a `pio run` command.
-    return [*globals(), "click_shrinkage"]
+    return [*globals(), *__all__, "click_shrinkage"]
 
 
 def __getattr__(name: str) -> object:
-    if name != "click_shrinkage":
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    from .cli.stand_in import StandIn
+    from importlib import import_module
 
-    return StandIn()
+    if name == "click_shrinkage":
+        return import_module(".cli.stand_in", __name__).StandIn()
+    for module, names in _MODULES.items():
+        if name in names:
+            return getattr(import_module(f".{module}", __name__), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 
 def _join_web() -> None:

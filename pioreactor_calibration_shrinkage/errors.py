@@ -17,3 +17,7 @@ class UnknownColumns(ShrinkageError):
 
     headers: tuple[str, ...] = ()  # as `--column ROLE=HEADER` takes them
     guess: tuple[tuple[str, str], ...] = ()  # (role, header), for the user to confirm
+
+
+class OptionError(ShrinkageError):
+    """An option, or a combination of options, that cannot be used."""

@@ -7,6 +7,7 @@ from decimal import Decimal
 MOST_NAMED = 8  # a longer list is not read
 PLAIN_MAGNITUDES = (1e-5, 1e7)  # beyond these, an exponent is easier than counting zeros
 NO_VALUE = "-"
+TYPED_DIGITS = 6  # a standard is shown as it was typed, so that it can be typed again
 _MAX_QUOTED_LENGTH = 60
 
 

@@ -3,8 +3,7 @@
 import zlib
 from datetime import UTC, datetime, timedelta
 
-from pioreactor_calibration_shrinkage.calibrations.curves import Poly
-from pioreactor_calibration_shrinkage.calibrations.record import Calibration, Inventory
+from pioreactor_calibration_shrinkage.calibrations.record import Calibration, Inventory, Poly
 
 START = datetime(2026, 3, 2, tzinfo=UTC)
 

@@ -1,18 +1,12 @@
-"""Simulated clusters, fitted as the commands fit them."""
+"""Simulated clusters, fitted through the public interface."""
 
-from pioreactor_calibration_shrinkage.analysis.analyse import analyse
-from pioreactor_calibration_shrinkage.analysis.results import Options
-from pioreactor_calibration_shrinkage.calibrations.choosing import select
-from pioreactor_calibration_shrinkage.display.evidence import subject_of
-from pioreactor_calibration_shrinkage.stats.problem import Settings
+import pioreactor_calibration_shrinkage as shrinkage
+from pioreactor_calibration_shrinkage.checks.subject import Subject
 
 
-def analysis_of(cluster, **settings):
-    return analyse(
-        select(cluster.inventory(), [cluster.device], use={}), Options(settings=Settings(**settings))
-    )
+def fit(cluster, **options):
+    return shrinkage.pool(cluster.inventory(), **options)
 
 
-def subject(cluster, **settings):
-    analysis = analysis_of(cluster, **settings)
-    return subject_of(analysis.pools[0], analysis.options)
+def subject(cluster, **options):
+    return Subject(fit(cluster, **options).fitted[0])

@@ -6,14 +6,17 @@ from msgspec.structs import replace
 
 from pioreactor_calibration_shrinkage.calibrations import choosing
 from pioreactor_calibration_shrinkage.errors import ShrinkageError
+from pioreactor_calibration_shrinkage.options import Options
+from pioreactor_calibration_shrinkage.pooling.scope import options_by_device
 from pioreactor_calibration_shrinkage.sources.configuration import setup_from
 
 PEERS = (od("y"), od("z"))
 
 
-def choose(*calibrations, also=(), use=None, setups=None, **options):
+def choose(*calibrations, also=(), setups=None, **options):
     held = replace(inventory(*calibrations, also=also), setups=setups or {})
-    return choosing.select(held, choosing.devices_found(held), use=use or {}, **options)
+    [own] = options_by_device(held, Options.parse(**options)).values()
+    return choosing.select(held, own)
 
 
 def configured(unit, led="80", channel="1"):
@@ -60,7 +63,10 @@ def test_od_means_every_angle_present():
 def test_the_default_is_the_active_one_or_its_source_else_the_newest(extra, expected):
     held = (od("a", "old"), od("a", "new", day=1), extra, *PEERS)
     assert first(choose(*held)).source.name == expected
-    assert not any("shrunk" in each.name for each in choosing.candidates(inventory(*held), "a", "od90"))
+    assert not any(
+        "shrunk" in each.name
+        for each in choosing.choices(inventory(*held), Options(device="od90"))[0].candidates
+    )
 
 
 @pytest.mark.parametrize(
@@ -84,9 +90,9 @@ def test_a_unit_outside_the_pool_gets_its_reason(held, reason):
 
 def test_use_and_skip():
     held = (od("a", "old"), od("a", "new", day=1), *PEERS)
-    selection = choose(*held, use={"a": "old"}, skip=[("z", "od90")])
+    selection = choose(*held, use={"a": "old"}, exclude="z")
     assert (first(selection).source.name, list(reasons(selection))) == ("old", ["z"])
-    for use, cause in [({"a": "x"}, "new, old"), ({"q": "x"}, "not among"), ({"a": "shrunk-x"}, "already")]:
+    for use, cause in [({"a": "x"}, "new, old"), ({"q": "x"}, "no unit"), ({"a": "shrunk-x"}, "already")]:
         with pytest.raises(ShrinkageError, match=cause):
             choose(*held, use=use)
 

@@ -9,9 +9,9 @@ from pathlib import Path
 import pexpect
 import pytest
 from click.testing import CliRunner
+from simulated import write_files
 
 from pioreactor_calibration_shrinkage.cli.main import shrinkage
-from pioreactor_calibration_shrinkage.saving.output import write_out
 from pioreactor_calibration_shrinkage.sources.simulated import SimulatedStore
 
 PROGRAM = ["-c", "from pioreactor_calibration_shrinkage.cli.main import shrinkage; shrinkage()"]
@@ -23,14 +23,14 @@ def invoke(*arguments, answers=""):
 
 @pytest.fixture
 def files(tmp_path):
-    write_out(SimulatedStore().fetch().calibrations, tmp_path / "in")
+    write_files(SimulatedStore().fetch().calibrations, tmp_path / "in")
     return tmp_path / "in"
 
 
 def test_the_demo_names_the_slips_within_80_columns():
     result = invoke("demo", "--yes")
     assert result.exit_code == 0
-    assert "unit04, OD 0.085: the signal fits 0.85. A misplaced decimal?" in result.stdout
+    assert "OD 0.085: the signal fits 0.85. A misplaced decimal?" in " ".join(result.stdout.split())
     assert max(map(len, result.output.splitlines())) <= 80
 
 
@@ -60,7 +60,7 @@ def test_without_a_yes_nothing_is_written(files, tmp_path, answers):
 
 def test_one_from_takes_several_paths_and_one_unit_is_too_few(files):
     paths = sorted(files.glob("*/od90/*.yaml"))
-    assert "New curves for 8 units" in invoke("--from", *paths, "--dry-run").stdout
+    assert "Save these 8 new curves" in invoke("--from", *paths, "--dry-run").stdout
     result = invoke("--from", paths[0], "--dry-run")
     assert (result.exit_code, "Calibrate a second unit" in " ".join(result.stderr.split())) == (1, True)
 

@@ -30,7 +30,8 @@ def test_two_angles_are_activated_and_undone(cluster, name):
 
 
 def test_every_device_and_a_second_run(cluster):
-    devices = {"media_pump": {}, "stirring": {}, "ph": OTHER_PLUGIN}
+    through_zero = {"curve_data_": {"type": "poly", "coefficients": [0.3, 0.0]}}
+    devices = {"media_pump": through_zero, "stirring": {}, "ph": OTHER_PLUGIN}
     for device, fields in devices.items():
         calibrate(cluster, device, cluster.workers[:3], **fields)
     assert cluster.shrinkage("--yes", "--label", "a").returncode == 0

@@ -2,12 +2,13 @@ import zipfile
 
 import pytest
 from builders import od, pump
+from simulated import write_files
 
+from pioreactor_calibration_shrinkage.calibrations import archives
 from pioreactor_calibration_shrinkage.calibrations.configured import own_settings
 from pioreactor_calibration_shrinkage.calibrations.yaml_format import encode
 from pioreactor_calibration_shrinkage.errors import ShrinkageError
-from pioreactor_calibration_shrinkage.saving.output import taken_in, write_out
-from pioreactor_calibration_shrinkage.sources import archives
+from pioreactor_calibration_shrinkage.saving.output import taken_in
 from pioreactor_calibration_shrinkage.sources.files import FileStore
 
 CLUSTER = (pump("a"), od("a"), od("b"))
@@ -43,13 +44,13 @@ def test_one_units_own_files(tmp_path):
     assert fetch(zipped(tmp_path / "renamed_calibrations (1).zip", files)).units == ("renamed",)
     assert fetch(zipped(tmp_path / "mine.zip", files)).units == ("a",)
     assert fetch(tmp_path).units == ("a", "renamed")
-    write_out(CLUSTER[:2], tmp_path / "storage")
+    write_files(CLUSTER[:2], tmp_path / "storage")
     (tmp_path / "storage/a").rename(tmp_path / "storage/calibrations")
     assert fetch(tmp_path / "storage").calibrations == CLUSTER[:2]
 
 
 def test_several_paths_count_each_file_once_and_refuse_a_conflict(tmp_path):
-    paths = write_out(CLUSTER, tmp_path / "in")
+    paths = write_files(CLUSTER, tmp_path / "in")
     assert fetch(tmp_path / "in", *paths, *paths).calibrations == CLUSTER
     (tmp_path / "other.yaml").write_text(encode(od("a", day=1)))
     with pytest.raises(ShrinkageError, match=r"other\.yaml hold different"):
@@ -58,13 +59,13 @@ def test_several_paths_count_each_file_once_and_refuse_a_conflict(tmp_path):
 
 def test_an_earlier_runs_output_does_not_hide_the_csv_beside_it(tmp_path):
     (tmp_path / "standards.csv").write_text("unit,OD600,Voltage\na,0,0.1\na,1,0.9\n")
-    write_out([od("a", "shrunk-1-measured")], tmp_path / "out")
+    write_files([od("a", "shrunk-1-measured")], tmp_path / "out")
     assert [each.name for each in fetch(tmp_path).calibrations] == ["measured", "shrunk-1-measured"]
 
 
 def test_a_csv_beside_yaml_calibrations_is_read_only_on_request(tmp_path):
     (table := tmp_path / "more.csv").write_text("unit,OD600,Voltage\nc,0,0.1\nc,1,0.9\n")
-    write_out(CLUSTER, tmp_path)
+    write_files(CLUSTER, tmp_path)
     alone, both = fetch(tmp_path), fetch(tmp_path, table)
     assert (alone.units, both.units, both.notes) == (("a", "b"), ("a", "b", "c"), ())
     assert "more.csv was not read" in alone.notes[0]
@@ -87,7 +88,7 @@ def test_bad_files_in_a_zip_are_noted_and_their_names_stay_taken(tmp_path):
 
 
 def test_units_can_be_chosen(tmp_path):
-    write_out(CLUSTER, tmp_path)
+    write_files(CLUSTER, tmp_path)
     (tmp_path / "c/od90").mkdir(parents=True)
     assert fetch(tmp_path, exclude=["a"]).units == ("b", "c")
     assert fetch(tmp_path, units=["b"]).calibrations == CLUSTER[2:]
@@ -129,9 +130,9 @@ def test_an_uncalibrated_units_settings_come_from_the_user(tmp_path):
 
 
 def test_output_never_overwrites_and_leaves_nothing_partial(tmp_path):
-    (kept,) = write_out([od("b", day=5)], tmp_path)
+    (kept,) = write_files([od("b", day=5)], tmp_path)
     with pytest.raises(ShrinkageError, match="already there"):
-        write_out(CLUSTER, tmp_path)
+        write_files(CLUSTER, tmp_path)
     assert [path for path in tmp_path.rglob("*") if path.is_file()] == [kept]
     assert kept.read_text() == encode(od("b", day=5))
     assert (taken_in(tmp_path), taken_in(tmp_path / "absent")) == ({("b", "od90", "cal")}, set())
@@ -144,5 +145,5 @@ def test_output_stays_inside_its_folder(tmp_path, link):
     path.symlink_to(outside / "new" if path.suffix else outside)
     for calibration in (od("a"), od("../outside")):
         with pytest.raises(ShrinkageError):
-            write_out([calibration], tmp_path / "out")
+            write_files([calibration], tmp_path / "out")
     assert not list(outside.iterdir())

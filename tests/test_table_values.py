@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
-from pioreactor_calibration_shrinkage.calibrations.curves import Poly
+from pioreactor_calibration_shrinkage.calibrations.record import Poly
 from pioreactor_calibration_shrinkage.calibrations.settings import check_given
 from pioreactor_calibration_shrinkage.calibrations.yaml_format import encode
 from pioreactor_calibration_shrinkage.errors import ShrinkageError

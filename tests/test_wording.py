@@ -1,17 +1,13 @@
 """What a biologist must not miss or misread, on simulated measurements saved as a CSV."""
 
 import json
-from types import SimpleNamespace
+import re
 
 import numpy as np
 import pytest
 from click.testing import CliRunner
 
-from pioreactor_calibration_shrinkage.calibrations.devices import OD
 from pioreactor_calibration_shrinkage.cli.main import shrinkage
-from pioreactor_calibration_shrinkage.display.drift import _beta_sentences
-from pioreactor_calibration_shrinkage.display.suspects import _off_standard
-from pioreactor_calibration_shrinkage.stats.changes.drift import Sweep
 
 STANDARDS = (0, 0.1, 0.2, 0.4, 0.8, 1.2, 1.6)
 
@@ -52,9 +48,13 @@ def pumps(tmp_path):
 
 
 @pytest.mark.parametrize("command", ["--dry-run", "drift"])
-def test_only_a_step_at_the_last_calibration_asks_for_a_repeat(pumps, command):
-    warning = said(command, "--from", pumps).split("! The last calibration is far")[1].split("Unless")[0]
-    assert ("pio2 (-" in warning, "pio1" in warning) == (True, False)
+def test_a_step_is_a_headline_and_only_one_at_the_last_calibration_asks_for_a_repeat(pumps, command):
+    todo = json.loads(invoke(command, "--from", pumps, "--json").stdout)["devices"]["media_pump"]["todo"]
+    steps = {each["unit"]: each for each in todo[:2]}
+    assert re.fullmatch(
+        r"pio1's media pump has delivered (29|30|31)% less since 2024-05-10\.", steps["pio1"]["problem"]
+    )
+    assert ["calibrate again" in steps[unit]["remedy"] for unit in ("pio1", "pio2")] == [False, True]
 
 
 def test_a_script_gets_the_warnings_too(pumps):
@@ -62,22 +62,24 @@ def test_a_script_gets_the_warnings_too(pumps):
     assert any("calibrate again" in warning for warning in device["warnings"])
 
 
-def test_the_preview_ends_with_all_that_needs_a_look(classroom):
-    *_, notes, warnings, left_alone, _ = invoke("--from", classroom, "--dry-run").stdout.split("\n\n")
-    assert "!" not in notes and "a slip can go unseen on pio9" in notes
-    assert all(line[0] in "! " for line in f"{warnings}\n{left_alone}".splitlines())
-    assert "! pio7 is left alone" in left_alone
+def test_the_preview_leads_with_the_advice_and_then_the_worst_finding(classroom):
+    head, todo, chart, table, *_ = invoke("--from", classroom, "--dry-run").stdout.split("\n\n")
+    assert head.splitlines()[2].startswith("Save these 7 new curves")
+    assert "pio7 is left alone" in todo and "a slip can go unseen on pio9" in " ".join(todo.split())
+    assert "+---" in chart and table.startswith("Unit")
+
+
+@pytest.mark.parametrize("command", ["--dry-run", "validate", "sensitivity", "drift", "vials"])
+def test_the_statistics_wait_to_be_asked_for(classroom, command):
+    short, long = (invoke(command, "--from", classroom, *more).stdout for more in ((), ["--details"]))
+    assert not re.search("λ|β|plateau|converge|Lag", short)
+    assert len(short.splitlines()) <= 50 * short.count("\n==")
+    assert command == "drift" or len(long) > len(short)
 
 
 def test_two_vials_that_contradict_each_other_bring_a_warning(classroom):
     classroom.write_text(classroom.read_text() + "\npio10,0.2,0.058,80\npio10,0.12,0.26,80")
     assert "pio10" in said("--from", classroom, "--dry-run").split("!", 1)[1]
-
-
-def test_an_off_standard_that_the_user_keeps_is_not_said_to_fit_itself():
-    suspect = SimpleNamespace(x=(0.4,), fits_x=0.4, dropped=False)
-    sentence = _off_standard([suspect], OD)
-    assert "it fits" not in sentence and "the curves bend to it" in sentence
 
 
 def test_a_csv_has_no_column_of_what_it_will_read(classroom):
@@ -86,7 +88,7 @@ def test_a_csv_has_no_column_of_what_it_will_read(classroom):
 
 
 def test_intervals_have_the_same_decimals_down_the_column():
-    lines = invoke("demo", "--yes", "--device", "od").stdout.splitlines()
+    lines = invoke("demo", "--yes", "--device", "od", "--details").stdout.splitlines()
     margins = [word for line in lines if line.startswith("unit") for word in line.split() if "±" in word]
     assert (len(margins), len(set(map(len, margins)))) == (8, 1)
 
@@ -106,7 +108,7 @@ def test_the_wizard_switches_a_standard_on_every_unit(classroom, tmp_path):
 
 def test_drift_calls_no_stuck_sensor_straight(classroom):
     assert "pio7 straight" not in (text := said("drift", "--from", classroom))
-    assert "would leave pio7 alone" in text
+    assert "pio7 cannot be pooled" in text
 
 
 def test_a_report_has_no_drift_of_a_unit_outside_its_pool(classroom, tmp_path):
@@ -122,8 +124,7 @@ def test_the_report_of_validate_quotes_the_measured_errors(classroom, tmp_path):
     assert "a standard that was off on every unit" in page
 
 
-@pytest.mark.parametrize(
-    ("beta", "advice"), [(2, "survives for β above 4"), (8, "do not hang on it"), (200, "--beta 20")]
-)
-def test_drift_says_what_to_make_of_beta(beta, advice):
-    assert advice in _beta_sentences(Sweep((1, 4, 100), (2, 1, 0), (4, 100)), beta)
+@pytest.mark.parametrize(("beta", "advice"), [(0.2, "trust a change only"), (20, "do not hang on it")])
+def test_drift_says_what_to_make_of_beta_when_asked(pumps, beta, advice):
+    assert advice in said("drift", "--from", pumps, "--beta", beta, "--details")
+    assert "β" not in said("drift", "--from", pumps, "--beta", beta)

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 from pioreactor_calibration_shrinkage import words
 from pioreactor_calibration_shrinkage.calibrations import names
-from pioreactor_calibration_shrinkage.calibrations.curves import Akima, Poly, Spline
+from pioreactor_calibration_shrinkage.calibrations.record import Akima, Poly, Spline
 from pioreactor_calibration_shrinkage.calibrations.yaml_format import decode, encode
 from pioreactor_calibration_shrinkage.errors import ShrinkageError
 

@@ -1,21 +1,26 @@
 """From everything that a store holds to the pools that are fitted."""
 
-from collections.abc import Collection, Mapping, Sequence
-from types import MappingProxyType
+from msgspec import Struct
+from msgspec.structs import replace
 
 from ..errors import ShrinkageError
+from ..options import EVERY_UNIT, Correction, Options
 from ..words import quoted
-from .devices import (
-    OD,
-    device_named,
-)
-from .holdings import Holdings, is_shrunk, newest_first
+from .devices import OD, device_named
+from .holdings import Holdings
 from .likeness import describe, like_groups, setting_text
 from .pools import LeftAlone, Member, Pool, Selection
-from .record import SHRUNK_PREFIX, Calibration, Inventory
+from .record import Calibration, Inventory
 from .uncalibrated import join_by_calibration, join_by_settings
 
-NO_PICKS: Mapping[tuple[str, str], str] = MappingProxyType({})
+
+class Choice(Struct, frozen=True):
+    """What a user can pick from for one unit."""
+
+    unit: str
+    candidates: tuple[Calibration, ...]  # newest first
+    chosen: Calibration | None
+    in_use: Calibration | None  # the active one, or the one that it was shrunk from
 
 
 def devices_found(inventory: Inventory) -> tuple[str, ...]:
@@ -26,7 +31,9 @@ def devices_found(inventory: Inventory) -> tuple[str, ...]:
 
 def resolve_devices(inventory: Inventory, requested: str) -> tuple[str, ...]:
     if requested == "od_fused":
-        raise ShrinkageError("od_fused is an estimator, and estimators are not handled. Try --device od.")
+        raise ShrinkageError(
+            "od_fused is an estimator, and estimators are not handled. Choose an OD angle (`--device od`)."
+        )
     found = devices_found(inventory)
     wanted = OD.names if requested == "od" else (requested,)
     if devices := tuple(device for device in found if device in wanted):
@@ -35,97 +42,126 @@ def resolve_devices(inventory: Inventory, requested: str) -> tuple[str, ...]:
     raise ShrinkageError(f"No unit has a calibration for {quoted(requested)}. {remedy}")
 
 
-def candidates(inventory: Inventory, unit: str, device: str) -> tuple[Calibration, ...]:
-    """What may stand for the unit, newest first."""
-    held = (each for each in inventory.calibrations if each.unit == unit and each.device == device)
-    return tuple(newest_first(each for each in held if not is_shrunk(each)))
+def choices(inventory: Inventory, options: Options) -> list[Choice]:
+    """For the units that have a calibration of the options' device."""
+    held = Holdings(inventory.calibrations, str(options.device))
+    return [
+        Choice(
+            unit,
+            candidates,
+            held.chosen(unit, options) if options.includes(unit) else None,
+            held.in_use(unit),
+        )
+        for unit in inventory.units
+        if (candidates := held.candidates(unit))
+    ]
 
 
-def select(
-    inventory: Inventory,
-    devices: Sequence[str],
-    *,
-    use: Mapping[str, str],
-    picks: Mapping[tuple[str, str], str] = NO_PICKS,
-    skip: Collection[tuple[str, str]] = (),
-    history: bool | None = None,
-    include_uncalibrated: bool = False,
-) -> Selection:
-    """Put each unit, for each device, in one pool or among those left alone.
-
-    `use` maps a unit to a calibration's name, for each device that has one of that name. `picks` does so
-    for one (unit, device), and comes first. `skip` holds (unit, device).
-    """
-    holdings = {device: Holdings(inventory.calibrations, device) for device in devices}
-    _check_use(use, inventory, holdings)
-    skipped = set(skip)
-    parts = []
-    for device, held in holdings.items():
-        sorter = _Sorter(device, held, inventory, include_uncalibrated)
-        for unit in sorted(inventory.units):
-            if (unit, device) in skipped:
-                sorter.leave(unit, "it was skipped.")
-            else:
-                name = picks.get((unit, device), use.get(unit))
-                sorter.add(unit, held.named(unit, name) or held.default(unit))
-        parts.append(sorter.finish(device_named(device).uses_history if history is None else history))
-    return Selection(
-        pools=tuple(pool for part in parts for pool in part.pools),
-        left_alone=tuple(left for part in parts for left in part.left_alone),
-        notes=tuple(note for part in parts for note in part.notes),
+def with_choice(options: Options, unit: str, name: str | None) -> Options:
+    """A `name` of None skips the unit. What was said of its points went with its earlier calibration."""
+    return replace(
+        options,
+        units=tuple(each for each in options.units if name or each != unit) or options.units,
+        exclude=(*(each for each in options.exclude if each != unit), *([] if name else [unit])),
+        use=(*(each for each in options.use if each[0] != unit), *([(unit, name)] if name else [])),
+        keep=tuple(each for each in options.keep if each.unit != unit),
+        drop=tuple(each for each in options.drop if each.unit != unit),
+        correct=tuple(each for each in options.correct if each.unit != unit),
     )
 
 
-def _check_use(use: Mapping[str, str], inventory: Inventory, holdings: Mapping[str, Holdings]) -> None:
-    known = {*inventory.units, *inventory.unreachable}
-    for unit, name in use.items():
-        if unit not in known:
-            raise ShrinkageError(f"--use names {quoted(unit)}, which is not among the units. Check the name.")
-        if name.startswith(SHRUNK_PREFIX):
-            raise ShrinkageError(f"{quoted(name)} is already shrunk. Give --use the one it was made from.")
-        names = [each.name for held in holdings.values() for each in held.candidates(unit)]
-        if name not in names and unit not in inventory.unreachable:
-            raise ShrinkageError(
-                f"{unit} has no {' or '.join(holdings)} calibration named {quoted(name)}. "
-                f"It has: {', '.join(names) or 'none'}."
+def with_correction(options: Options, correction: Correction) -> Options:
+    """It takes the place of whatever was said of that value before."""
+
+    def is_other(unit: str, value: float) -> bool:
+        return value != correction.typed or correction.unit not in (unit, EVERY_UNIT)
+
+    return replace(
+        options,
+        keep=tuple(each for each in options.keep if is_other(each.unit, each.x)),
+        drop=tuple(each for each in options.drop if is_other(each.unit, each.x)),
+        correct=(*(each for each in options.correct if is_other(each.unit, each.typed)), correction),
+    )
+
+
+def select(inventory: Inventory, options: Options) -> Selection:
+    """Put each unit in one pool of the options' device, or among those left alone."""
+    sorter = _Sorter(inventory, options)
+    for unit in sorted(inventory.units):
+        sorter.add(unit)
+    return sorter.finish()
+
+
+def select_histories(inventory: Inventory, options: Options) -> Selection:
+    """For `drift`: a pool may hold a single unit, and a member's source is its newest like calibration."""
+    device, members, left_alone = str(options.device), {}, []
+    held = Holdings(inventory.calibrations, device)
+    for unit in filter(options.includes, sorted(inventory.units)):
+        offered = (held.chosen(unit, options), *held.candidates(unit))
+        if chosen := next((each for each in offered if each and held.is_own_data(each)), None):
+            members[unit] = (
+                Member(source=chosen) if options.history is False else _whole_history(held, chosen)
             )
+        else:
+            left_alone.append(
+                LeftAlone(unit, device, "it has no calibration with points of its own.", needs_work=False)
+            )
+    groups = like_groups(member.source for member in members.values())
+    pools = (
+        Pool(
+            device=device,
+            description=text if len(groups) > 1 else "",
+            members=tuple(members[c.unit] for c in group),
+        )
+        for group, text in zip(groups, describe(groups), strict=True)
+    )
+    return Selection(pools=tuple(pools), left_alone=tuple(left_alone))
+
+
+def _whole_history(held: Holdings, chosen: Calibration) -> Member:
+    """Up to the newest calibration that has `chosen` in its history."""
+    for later in filter(held.is_own_data, held.candidates(chosen.unit)):
+        if later.created_at > chosen.created_at and chosen in (earlier := held.earlier(later)):
+            return Member(source=later, earlier=earlier)
+    return Member(source=chosen, earlier=held.earlier(chosen))
 
 
 class _Sorter:
     """Collects one device's units, then deals them into pools."""
 
-    def __init__(
-        self, device: str, holdings: Holdings, inventory: Inventory, include_uncalibrated: bool
-    ) -> None:
-        self._device = device
-        self._holdings = holdings
-        self._inventory = inventory
-        self._include_uncalibrated = include_uncalibrated
+    def __init__(self, inventory: Inventory, options: Options) -> None:
+        self._inventory, self._options, self._device = inventory, options, str(options.device)
+        self._holdings = Holdings(inventory.calibrations, self._device)
         self._measured: list[Calibration] = []
         self._without_data: dict[str, Calibration | None] = {}
         self._left_alone: list[LeftAlone] = []
         self._notes: list[str] = []
 
-    def leave(self, unit: str, reason: str) -> None:
+    def _leave(self, unit: str, reason: str) -> None:
         self._left_alone.append(LeftAlone(unit=unit, device=self._device, reason=reason))
 
-    def add(self, unit: str, chosen: Calibration | None) -> None:
-        if chosen is None and self._holdings.candidates(unit):
-            self.leave(unit, f"{self._why_no_data(unit, None)}. Pick another with --use {unit}=NAME.")
+    def add(self, unit: str) -> None:
+        chosen = self._holdings.chosen(unit, self._options)
+        if not self._options.includes(unit):
+            self._left_alone.append(LeftAlone(unit, self._device, "it was skipped.", needs_work=False))
+        elif chosen is None and self._holdings.candidates(unit):
+            self._leave(unit, f"{self._why_no_data(unit, None)}. Pick another (`--use {unit}=NAME`).")
         elif chosen and (angle := _wrong_angle(chosen)):
-            self.leave(unit, f"{chosen.name} was made at {angle}°. Move it to the device od{angle}.")
+            self._leave(unit, f"{chosen.name} was made at {angle}°. Move it to the device od{angle}.")
         elif chosen and self._holdings.is_own_data(chosen):
             self._measured.append(chosen)
             self._note_surprises(chosen)
         else:
             self._without_data[unit] = chosen
 
-    def finish(self, history: bool) -> Selection:
+    def finish(self) -> Selection:
+        history = self._options.history
+        history = device_named(self._device).uses_history if history is None else history
         groups = like_groups(self._measured)
         descriptions = describe(groups)
         pooled = [group for group in groups if len(group) > 1]  # these come first
         for group, description in zip(groups[len(pooled) :], descriptions[len(pooled) :], strict=True):
-            self.leave(group[0].unit, _no_peers(self._device, description))
+            self._leave(group[0].unit, _no_peers(self._device, description))
         members = [
             [Member(source=each, earlier=self._holdings.earlier(each) if history else ()) for each in group]
             for group in pooled
@@ -147,9 +183,11 @@ class _Sorter:
         for unit, held in self._without_data.items():
             why = self._why_no_data(unit, held)
             if not examples:
-                self.leave(unit, f"{why}, and there is no pool to take a curve from.")
-            elif not self._include_uncalibrated:
-                self.leave(unit, f"{why}. --include-uncalibrated gives it the cluster's curve.")
+                self._leave(unit, f"{why}, and there is no pool to take a curve from.")
+            elif not self._options.include_uncalibrated:
+                self._leave(
+                    unit, f"{why}. Calibrate it, or give it the cluster's curve (`--include-uncalibrated`)."
+                )
             else:
                 try:
                     index, source = (
@@ -158,7 +196,7 @@ class _Sorter:
                         else join_by_settings(unit, self._inventory, examples)
                     )
                 except ShrinkageError as error:
-                    self.leave(unit, f"{why}, and cannot take the cluster's curve: {error}")
+                    self._leave(unit, f"{why}, and cannot take the cluster's curve: {error}")
                 else:
                     members[index].append(Member(source=source))
 

@@ -28,6 +28,11 @@ class Axis(Struct, frozen=True):
     def __call__(self, value: float, digits: int = 3) -> str:
         return f"{self.prefix}{number(value, digits)}{self.suffix}"
 
+    @property
+    def short(self) -> str:
+        """For a narrow column: "OD", "mL"."""
+        return self.prefix.strip() or self.suffix.strip() or self.label
+
     def between(self, low: float, high: float) -> str:
         return f"{self.prefix}{number(low)} to {number(high)}{self.suffix}"
 
@@ -60,6 +65,8 @@ class Device(Struct, frozen=True, kw_only=True):
     y: Axis
     noun: str
     point: str  # what one measured x is called
+    outputs: str  # completes "... change by up to 5%"
+    gave: str  # completes "Its pump has ... since May", with "29% less" in the braces
     takes_effect: str  # completes "An activated calibration takes effect ..."
     repair: str  # what to try when it has changed or looks broken
 
@@ -90,6 +97,8 @@ OD = Device(
     y=Axis("Signal (V)", suffix=" V"),
     noun="OD sensor",
     point="standard",
+    outputs="Readings",
+    gave="given {} signal",
     takes_effect="when OD reading next starts",
     repair="Check that its LED and photodiode are plugged in and seated",
 )
@@ -108,6 +117,8 @@ PUMP = Device(
     y=Axis("Volume (mL)", suffix=" mL"),
     noun="pump",
     point="dose",
+    outputs="Doses",
+    gave="delivered {}",
     takes_effect="at once, from the next dose",
     repair="Check its tubing",
 )
@@ -127,6 +138,8 @@ STIRRER = Device(
     y=Axis("RPM", suffix=" RPM"),
     noun="stirrer",
     point="speed",
+    outputs="Speeds",
+    gave="given {} speed",
     takes_effect="when stirring next starts",
     repair="Check its fan and magnets",
 )
@@ -142,6 +155,8 @@ OTHER = Device(
     y=Axis("y"),
     noun="sensor",
     point="standard",
+    outputs="Readings",
+    gave="given {} signal",
     takes_effect="when its plugin next loads it",
     repair="Check its wiring",
 )

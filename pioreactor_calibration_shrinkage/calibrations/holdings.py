@@ -2,12 +2,16 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable, Sequence
 
-from .copies import find_copies, measurement
+from ..options import Options
 from .likeness import are_alike
 from .record import SHRUNK_PREFIX, Calibration
 from .uncalibrated import UNCALIBRATED_NAME
+
+# Two pumps weighed to 0.1 g can agree by chance. This many readings with more than this many digits cannot.
+FINE_READINGS = 3
+COARSE_DIGITS = 4
 
 
 def is_shrunk(calibration: Calibration) -> bool:
@@ -30,7 +34,7 @@ class Holdings:
                 self._active.setdefault(held.unit, held)
             if not is_shrunk(held):
                 self._measured[held.unit].append(held)
-        self._copies = find_copies(held for own in self._measured.values() for held in own)
+        self._copies = _find_copies(held for own in self._measured.values() for held in own)
 
     def candidates(self, unit: str) -> tuple[Calibration, ...]:
         """Newest first."""
@@ -58,8 +62,10 @@ class Holdings:
         source = (active.provenance or {}).get("source", active.name)
         return active if source and not str(source).endswith(UNCALIBRATED_NAME) else None
 
-    def default(self, unit: str) -> Calibration | None:
-        """The one in use, else the newest. A unit's own points come before a copy of another's."""
+    def chosen(self, unit: str, options: Options) -> Calibration | None:
+        """The one named, else the one in use, else the newest. A unit's own points come before a copy."""
+        if named := self.named(unit, dict(options.use).get(unit)):
+            return named
         if self.orphan(unit):
             return None
         in_use = self.in_use(unit)
@@ -70,9 +76,9 @@ class Holdings:
 
     def earlier(self, chosen: Calibration) -> tuple[Calibration, ...]:
         """The unit's like calibrations before `chosen`, oldest first, each measurement once."""
-        seen, earlier = {measurement(chosen)}, []
+        seen, earlier = {_measurement(chosen)}, []
         for held in reversed(self.candidates(chosen.unit)):
-            if self._is_history_of(held, chosen) and (key := measurement(held)) not in seen:
+            if self._is_history_of(held, chosen) and (key := _measurement(held)) not in seen:
                 seen.add(key)
                 earlier.append(held)
         return tuple(earlier)
@@ -94,3 +100,33 @@ class Holdings:
             if matches := [held for held in self.candidates(shrunk.unit) if name.endswith(f"-{held.name}")]:
                 return max(matches, key=lambda held: len(held.name))
         return None
+
+
+def _measurement(calibration: Calibration) -> Hashable:
+    """Equal for a calibration and its copies, even renamed ones. A copy keeps its maker and its date."""
+    points = tuple(sorted(calibration.points))
+    fine = {y for y in calibration.y if f"{y:.{COARSE_DIGITS}g}" != f"{y:.12g}"}
+    if len(fine) >= FINE_READINGS:
+        return points
+    return points, calibration.calibrated_on, calibration.created_at
+
+
+def _find_copies(calibrations: Iterable[Calibration]) -> dict[tuple[str, str], str]:
+    """(unit, name) -> the unit it was made on, for each calibration whose points are another unit's."""
+    holders = defaultdict(list)
+    for calibration in calibrations:
+        if calibration.x:
+            holders[_measurement(calibration)].append(calibration)
+    copies: dict[tuple[str, str], str] = {}
+    for same in holders.values():
+        maker = _maker(same)
+        copies |= {(held.unit, held.name): maker for held in same if held.unit != maker}
+    return copies
+
+
+def _maker(same: Sequence[Calibration]) -> str:
+    """Points that only one unit holds are its own: units get renamed, and files get used as templates."""
+    if len({held.unit for held in same}) == 1:
+        return same[0].unit
+    first = min(same, key=lambda held: (held.calibrated_on != held.unit, held.created_at, held.unit))
+    return first.calibrated_on

@@ -5,10 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from ..words import printable
-from .devices import (
-    OTHER,
-    device_of_type,
-)
+from .devices import OTHER, device_of_type
 from .record import Calibration
 from .settings import as_number
 

@@ -5,9 +5,31 @@ from typing import Any
 
 from msgspec import Struct
 
-from .curves import Curve
-
 SHRUNK_PREFIX = "shrunk-"
+UNDATED = datetime(
+    2000, 1, 1, tzinfo=UTC
+)  # for a table without dates: fixed, so that it always gives one result
+
+
+class Poly(Struct, frozen=True, tag="poly"):
+    """Coefficients run from the highest power down."""
+
+    coefficients: tuple[float, ...]
+
+
+class Spline(Struct, frozen=True, tag="spline"):
+    """Each row holds rising powers of (x - left knot). The end pieces extrapolate."""
+
+    knots: tuple[float, ...]
+    coefficients: tuple[tuple[float, float, float, float], ...]
+
+
+class Akima(Spline, frozen=True, tag="akima"):
+    """Fitted differently by the host, but evaluated as a spline."""
+
+
+CurveData = Poly | Spline | Akima  # the forms that the host stores under `curve_data_`
+Pair = tuple[float, float]
 
 
 def in_utc(moment: datetime) -> datetime:
@@ -32,7 +54,7 @@ class Calibration(Struct, frozen=True, kw_only=True):
     y_label: str
     x: tuple[float, ...]
     y: tuple[float, ...]
-    curve: Curve | None  # None where the file has no usable curve
+    curve: CurveData | None  # None where the file has no usable curve
     organism: str = ""  # as a table's column spells it. The host's files do not record it
     settings: dict[str, Any] = {}  # every other top-level key: `angle`, `hz`, unknown fields
     assumed: tuple[str, ...] = ()  # the settings that the input lacked, and that took the host's default
@@ -40,6 +62,10 @@ class Calibration(Struct, frozen=True, kw_only=True):
     active: bool = False
     optics: tuple[str, ...] = ()  # for OD on a cluster, its unit's `UnitSetup.optics`. No file records them
     notes: tuple[str, ...] = ()  # sentences about what reading it changed, such as a NaN left out
+
+    @property
+    def points(self) -> tuple[Pair, ...]:
+        return tuple(zip(self.x, self.y, strict=True))
 
 
 class UnitSetup(Struct, frozen=True, kw_only=True):
@@ -72,3 +98,10 @@ class Inventory(Struct, frozen=True, kw_only=True):
     setups: dict[str, UnitSetup] = {}  # by unit. Files hold none
     given_settings: dict[str, Any] = {}  # what the user has set, for the units without a setup
     parked: tuple[str, ...] = ()  # marked inactive on the leader, and so not contacted
+    excluded: tuple[str, ...] = ()  # by the user, and so not read
+    device: str | None = None  # the one that was asked for
+    origin: str = ""  # completes "Report on ...", such as "the cluster of 5 units"
+
+    def __repr__(self) -> str:
+        devices = ", ".join(sorted({each.device for each in self.calibrations}))
+        return f"<{len(self.calibrations)} calibrations ({devices}) of {len(self.units)} units>"

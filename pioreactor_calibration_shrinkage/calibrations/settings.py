@@ -6,10 +6,7 @@ from typing import Any
 
 from ..errors import ShrinkageError
 from ..words import quoted
-from .devices import (
-    UNKNOWN_VOLTAGE,
-    device_of_type,
-)
+from .devices import UNKNOWN_VOLTAGE, device_of_type
 
 # The choices are the host's own. It puts no upper limit on a number, so these are what hardware can do.
 _CHOICES = {"angle": ("45", "90", "135", "180"), "pd_channel": ("1", "2", "3", "4")}

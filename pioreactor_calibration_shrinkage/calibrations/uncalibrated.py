@@ -72,7 +72,7 @@ def _only_match(own: Mapping[str, Any], optics: tuple[str, ...], examples: Seque
         if quantity(other) != quantity(best) or not same_supply:
             raise ShrinkageError(
                 "it could belong to several pools, which differ in supply voltage or in what they measure. "
-                "Keep to the units of one pool with --units."
+                "Keep to the units of one pool (`--units`)."
             )
     return matches[0]
 

@@ -13,14 +13,10 @@ from msgspec.structs import replace
 from ..errors import ShrinkageError
 from ..words import printable, quoted
 from . import yaml_text
-from .curves import Curve, Poly
-from .devices import (
-    OD,
-    device_of_type,
-)
+from .devices import OD, device_of_type
 from .limits import MAX_POINTS, check_limit
 from .names import calibration_name, require_name
-from .record import Calibration, in_utc
+from .record import Calibration, CurveData, Poly, in_utc
 from .settings import as_number, host_settings
 
 PROVENANCE_KEY = "shrinkage"
@@ -157,19 +153,19 @@ def _axis(recorded: Mapping[str, Any], axis: str) -> list[float]:
     return numbers
 
 
-def _curve(data: object, old_type: object) -> tuple[Curve | None, list[str]]:
+def _curve(data: object, old_type: object) -> tuple[CurveData | None, list[str]]:
     """The points are what is fitted, so a curve that is empty or broken costs only the comparison."""
     fields = data if isinstance(data, dict) else {"type": old_type, "coefficients": data}
     if not fields.get("coefficients"):
         return None, []
     with suppress(msgspec.ValidationError):
-        curve = msgspec.convert(fields | {"type": str(fields.get("type")).lower()}, Curve, strict=False)
+        curve = msgspec.convert(fields | {"type": str(fields.get("type")).lower()}, CurveData, strict=False)
         if _is_usable(curve):
             return curve, []
     return None, ["has a curve that cannot be read, so only its points are used."]
 
 
-def _is_usable(curve: Curve) -> bool:
+def _is_usable(curve: CurveData) -> bool:
     if isinstance(curve, Poly):
         return all(map(math.isfinite, curve.coefficients))
     return (

@@ -8,19 +8,25 @@ import io
 import json
 import sys
 from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
+from ..display.report_file import write_report
 from ..display.wrapping import WIDTH, wrap
 from ..errors import ShrinkageError
+from ..words import printable, quoted
 from . import signals
 
 if TYPE_CHECKING:
-    from ..display.blocks import Section
+    from ..display.blocks import Block
+    from ..display.html import Page
+    from ..results import Result
     from ..saving.outcomes import Outcome
 
 Answer = TypeVar("Answer")
+Say = Callable[..., None]
 
 DONE = 0
 NOTHING_DONE = 1  # and click gives 2 for wrong usage
@@ -78,15 +84,25 @@ def print_json(document: object) -> None:
     click.echo(json.dumps(document, indent=2))
 
 
-def show(sections: Sequence["Section"], *, as_json: bool, **extra: Any) -> None:
-    """Print a command's findings. `extra` goes beside `devices` in the JSON."""
-    from ..display.document import document
+def show(results: Sequence["Result"], *, details: bool, err: bool = False) -> None:
+    from ..display.sections import sections_of
     from ..display.terminal import render
 
-    if as_json:
-        print_json(document(sections, **extra))
-    else:
-        click.echo(render(sections))
+    click.echo(render([each for result in results for each in sections_of(result)], details=details), err=err)
+
+
+def display(*blocks: "Block") -> None:
+    """What goes with a question, and so to stderr."""
+    from ..display.terminal import render_blocks
+
+    click.echo(f"\n{render_blocks(blocks)}\n", err=True)
+
+
+def save_report(page: "Page", path: Path) -> None:
+    from ..display.html import render_page
+
+    write_report(path, render_page(page))
+    tell(f"Wrote the report {path}.")
 
 
 def ask(question: str, parse: Callable[[str], Answer], *, default: str = "") -> Answer:
@@ -108,6 +124,30 @@ def ask(question: str, parse: Callable[[str], Answer], *, default: str = "") -> 
 
 def confirm(question: str, *, default: bool = False) -> bool:
     return ask(f"{question} [{'Y/n' if default else 'y/N'}]", _yes_or_no, default="y" if default else "n")
+
+
+def menu(question: str, choices: Sequence[str]) -> int:
+    """The position of the choice. Enter takes the first."""
+
+    def one(answer: str) -> int:
+        if len(found := positions(answer, len(choices))) != 1:
+            raise ShrinkageError(f"Type one number from 1 to {len(choices)}.")
+        return found[0]
+
+    width = len(str(len(choices)))
+    tell(question, *(f"  {n:{width}}  {printable(text)}" for n, text in enumerate(choices, start=1)))
+    position = ask("Number [1]:", one, default="1")
+    tell("")
+    return position
+
+
+def positions(answer: str, count: int) -> list[int]:
+    """From an answer such as "2 5" or "2,5", in which the first is 1."""
+    words = dict.fromkeys(answer.replace(",", " ").split())
+    for word in words:
+        if word not in map(str, range(1, count + 1)):
+            raise ShrinkageError(f"{quoted(word)} is not on the list. Type a number from 1 to {count}.")
+    return [int(word) - 1 for word in words]
 
 
 def _yes_or_no(answer: str) -> bool:

@@ -2,21 +2,30 @@
 
 import os
 from contextlib import nullcontext
+from functools import partial
 from typing import Any
 
 import click
+from msgspec.structs import replace
 
 from .. import __version__
-from .arguments import Group
-from .demo import demo
-from .evidence import COMMANDS
-from .inputs import Inputs, input_options
-from .saving import Saving, activate_option, dry_run_option, label_option, out_option, yes_option
+from .arguments import (
+    Group,
+    Inputs,
+    Saving,
+    activate_option,
+    dry_run_option,
+    input_options,
+    label_option,
+    out_option,
+    refuse_if,
+    yes_option,
+)
+from .checks import COMMANDS
 from .undo import history, undo
-from .values import refuse_if
 
 
-@click.group(cls=Group, invoke_without_command=True, commands=[demo, undo, history, *COMMANDS])
+@click.group(cls=Group, invoke_without_command=True, commands=[undo, history, *COMMANDS])
 @input_options
 @yes_option
 @dry_run_option
@@ -33,19 +42,9 @@ def shrinkage(context: click.Context, /, inputs: Inputs, **given: Any) -> None:
     """
     # The matrices are small, so more threads only cost time, and a leader may be running experiments.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    if context.invoked_subcommand is None:
-        from ..saving.bookmark import preparing_run
-
-        saving = _checked(Saving(**given), inputs)
-        is_local = saving.dry_run or saving.out or inputs.paths
-        with nullcontext() if is_local else preparing_run(asks=saving.asks):  # before the slow imports
-            from .run import run
-
-            status = run(inputs, saving)
-        context.exit(status)
-
-
-def _checked(saving: Saving, inputs: Inputs) -> Saving:
+    if context.invoked_subcommand is not None:
+        return
+    saving = Saving(**given)
     refuse_if(
         saving.activate and (saving.out or inputs.paths),
         "--activate is for the cluster, and files cannot be active. Leave it out, or --from and --out.",
@@ -54,4 +53,31 @@ def _checked(saving: Saving, inputs: Inputs) -> Saving:
         inputs.paths and saving.yes and not saving.out and not saving.dry_run,
         "What is read with --from is never sent to a cluster. Add --out DIR, or --dry-run.",
     )
-    return saving
+    from ..saving.bookmark import preparing_run
+
+    is_local = saving.dry_run or saving.out or inputs.paths
+    with nullcontext() if is_local else preparing_run(asks=saving.asks):  # before the slow imports
+        status = _run(inputs, saving)
+    context.exit(status)
+
+
+@shrinkage.command(short_help="Try it on a simulated cluster.")
+@partial(input_options, with_files=False)
+@yes_option
+@dry_run_option
+@label_option
+@out_option
+@click.pass_context
+def demo(context: click.Context, /, inputs: Inputs, **given: Any) -> None:
+    """Run the wizard on a simulated cluster. It needs no Pioreactor, and writes nothing without --out."""
+    context.exit(_run(replace(inputs, is_demo=True), Saving(**given)))
+
+
+def _run(inputs: Inputs, saving: Saving) -> int:
+    from .inventory import load
+
+    inventory = load(inputs)  # first, so that numpy loads while the workers answer
+
+    from .run import run
+
+    return run(inventory, inputs, saving)

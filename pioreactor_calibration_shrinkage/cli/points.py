@@ -1,68 +1,92 @@
-"""The wizard's close look at one unit or at the standards, where points can be kept or dropped."""
+"""The wizard's close look at one unit or at the standards, where points are kept, dropped or corrected."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 
-from ..analysis.readings import Point
-from ..analysis.recorded import Pair
-from ..analysis.results import PoolResult, UnitResult
-from ..calibrations.devices import (
-    Device,
-)
+from msgspec.structs import replace
+
+from ..calibrations.choosing import choices, with_correction
+from ..calibrations.devices import Device
+from ..calibrations.record import Pair
 from ..display.blocks import Table
-from ..display.comparison import compare
-from ..display.preview_chart import curves_chart
-from ..display.quantities import axes_of, pool_title
-from ..display.suspects import TYPED_DIGITS
-from ..words import counted, number
+from ..display.curves import curves_chart
+from ..fit import Fit
+from ..options import EVERY_UNIT, Correction, Options, Point, parse_number
+from ..pooling.changes import UnitChange
+from ..words import TYPED_DIGITS, counted, number
 from . import console
-from .job import Job, Proposal
-from .questions import display, menu, numbers
 
 
-def review_points(job: Job, proposal: Proposal) -> Job:
-    pools = proposal.analysis.pools
-    units = [(pool, each) for pool in pools for each in compare(pool, job.inventory)]
-    titles = [f"{each.result.unit}, {pool_title(pool.pool)}{_dropped(each.result)}" for pool, each in units]
-    titles += [f"Every unit, {pool_title(pool.pool)}: a whole standard" for pool in pools]
-    position = menu("Which unit?", titles)
-    if position >= len(units):
-        return _review_standards(job, pools[position - len(units)])
-    pool, comparison = units[position]
-    unit, axes = comparison.result, axes_of(pool.pool)
-    points = _points(unit)
-    display(curves_chart([comparison], axes), _table(points, unit, axes))
-    for position in _to_switch("points", len(points)):
-        job = _with_point(job, unit, points[position], is_kept=points[position] in unit.dropped)
-    return job
+def review_points(fits: Sequence[Fit]) -> list[Options]:
+    """The options of each device, after the user's choice."""
+    pools = [pool for fit in fits for pool in fit.pools if pool.units]
+    units = [(pool, each) for pool in pools for each in pool.units.values()]
+    titles = [f"{each.unit}, {pool.heading}{_left_out(each)}" for pool, each in units]
+    titles += [f"Every unit, {pool.heading}: a whole {pool.words.point}" for pool in pools]
+    position = console.menu("Which unit?", titles)
+    changed = (
+        _review_unit(*units[position]) if position < len(units) else _review_all(pools[position - len(units)])
+    )
+    return _with_changed(fits, changed)
 
 
-def _review_standards(job: Job, pool: PoolResult) -> Job:
-    """One that is left out on most units is kept on all, and any other is left out on all."""
-    readings = defaultdict(list)
-    for unit in pool.units:
-        for pair in _points(unit):
-            readings[pair[0]].append((unit, pair))
+def correct_value(fits: Sequence[Fit]) -> list[Options]:
+    """Units that are left alone are offered too, since a slip may be why."""
+    offered: dict[str, tuple[Fit, str, list[float]]] = {}
+    for fit in fits:
+        sources = [each.chosen for each in choices(fit.inventory, fit.options) if each.chosen]
+        typed = {each.unit: sorted({*each.x, *(() if fit.words.reads_x else each.y)}) for each in sources}
+        offered |= {f"{unit}, {fit.device}": (fit, unit, values) for unit, values in typed.items() if values}
+        offered[f"Every unit, {fit.device}"] = (
+            fit,
+            EVERY_UNIT,
+            sorted({x for each in sources for x in each.x}),
+        )
+    fit, unit, values = list(offered.values())[console.menu("Which unit?", list(offered))]
+    value = values[console.menu("Which value was mistyped?", [number(each, TYPED_DIGITS) for each in values])]
+    true = console.ask("What should it be?", parse_number)
+    return _with_changed(fits, with_correction(fit.options, Correction(unit, value, true)))
+
+
+def _with_changed(fits: Sequence[Fit], changed: Options) -> list[Options]:
+    return [changed if fit.device == changed.device else fit.options for fit in fits]
+
+
+def _review_unit(pool: Fit, change: UnitChange) -> Options:
+    options, points, dropped = pool.options, _points(change), change.points_dropped
+    console.display(curves_chart([change], pool.words), _table(points, dropped, pool.words))
+    for point in (points[position] for position in _to_switch("points", len(points))):
+        options = _with_point(options, Point(change.unit, *point), is_kept=point in dropped)
+    return options
+
+
+def _review_all(pool: Fit) -> Options:
+    """A standard that is left out on most units is kept on all, and any other is left out on all."""
+    readings, options = defaultdict(list), pool.options
+    for change in pool.units.values():
+        for point in _points(change):
+            readings[point[0]].append((change, point))
     standards = sorted(readings)
-    dropped = {x: sum(pair in unit.dropped for unit, pair in readings[x]) for x in standards}
+    dropped = {x: sum(point in change.points_dropped for change, point in readings[x]) for x in standards}
     is_out = {x: 2 * dropped[x] > len(readings[x]) for x in standards}
     rows = tuple(
         (str(n), number(x, TYPED_DIGITS), str(len(readings[x])), str(dropped[x]), _now(is_out[x]))
         for n, x in enumerate(standards, start=1)
     )
-    display(Table(("No.", axes_of(pool.pool).x.label, "Points", "Left out", "Now"), rows))
-    for x in (standards[position] for position in _to_switch("standards", len(standards))):
-        for unit, pair in readings[x]:
-            job = _with_point(job, unit, pair, is_kept=is_out[x])
-    return job
+    console.display(Table(("No.", pool.words.x.label, "Points", "Left out", "Now"), rows))
+    for x in (standards[position] for position in _to_switch(f"{pool.words.point}s", len(standards))):
+        for change, point in readings[x]:
+            options = _with_point(options, Point(change.unit, *point), is_kept=is_out[x])
+    return options
 
 
-def _points(unit: UnitResult) -> list[Pair]:
-    return sorted(set(zip(unit.member.source.x, unit.member.source.y, strict=True)))
+def _points(change: UnitChange) -> list[Pair]:
+    return sorted(set(change.draft.member.source.points))
 
 
 def _to_switch(things: str, count: int) -> list[int]:
     question = f"Type the numbers of {things} to switch between used and left out, or press Enter for none:"
-    positions = console.ask(question, lambda answer: numbers(answer, count))
+    positions = console.ask(question, lambda answer: console.positions(answer, count))
     console.tell("")
     return positions
 
@@ -71,23 +95,22 @@ def _now(is_left_out: bool) -> str:
     return "left out" if is_left_out else "used"
 
 
-def _dropped(unit: UnitResult) -> str:
-    return f": {counted(len(unit.dropped), 'point')} left out" if unit.dropped else ""
+def _left_out(change: UnitChange) -> str:
+    return f": {counted(len(change.points_dropped), 'point')} left out" if change.points_dropped else ""
 
 
-def _table(points: list[Pair], unit: UnitResult, axes: Device) -> Table:
+def _table(points: list[Pair], dropped: Sequence[Pair], words: Device) -> Table:
     rows = tuple(
-        (str(n), *(number(v, TYPED_DIGITS) for v in point), _now(point in unit.dropped))
+        (str(n), *(number(value, TYPED_DIGITS) for value in point), _now(point in dropped))
         for n, point in enumerate(points, start=1)
     )
-    return Table(("No.", axes.x.label, axes.y.label, "Now"), rows)
+    return Table(("No.", words.x.label, words.y.label, "Now"), rows)
 
 
-def _with_point(job: Job, unit: UnitResult, pair: Pair, *, is_kept: bool) -> Job:
-    point = (unit.unit, *pair)
+def _with_point(options: Options, point: Point, *, is_kept: bool) -> Options:
     keep, drop = (
-        [named for named in points if not Point(*named).matches(*point)]
-        for points in (job.inputs.keep, job.inputs.drop)
+        [each for each in named if not each.matches(point.unit, point.x, point.y or 0)]
+        for named in (options.keep, options.drop)
     )
     (keep if is_kept else drop).append(point)
-    return job.with_inputs(keep=tuple(keep), drop=tuple(drop))
+    return replace(options, keep=tuple(keep), drop=tuple(drop))

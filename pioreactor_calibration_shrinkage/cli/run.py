@@ -1,4 +1,4 @@
-"""The main command from start to end: read, propose, save and report."""
+"""The main command from the fit to the end: preview, confirm, save and report."""
 
 import os
 from collections.abc import Sequence
@@ -7,136 +7,149 @@ from typing import Any
 
 from msgspec import Struct
 
-from ..display.document import document
+from ..analysis import pool_devices
+from ..calibrations.record import Inventory
 from ..display.outcomes import describe_activation, describe_saving, outcomes_by_device
 from ..errors import ShrinkageError
+from ..fit import Checked, Fit, plan_for
+from ..results import document, plain, require_pools
 from ..saving.activation import outlook
-from ..saving.apply import apply
-from ..saving.journal import Journal
 from ..saving.outcomes import Outcome
-from ..saving.output import write_texts
 from ..saving.plan import Plan
-from ..sources.cluster import ClusterStore
-from ..sources.interface import Source
-from ..words import counted, printable
+from ..words import counted, listed, percent, printable
 from . import console, signals
-from .inputs import Inputs
-from .job import Job, Proposal
-from .loading import devices_for, fetch, open_source
-from .saving import Saving
+from .arguments import Inputs, Saving
+from .inventory import program
+from .wizard import adjust, ask_to_save, first_questions
 
 
-class Ending(Struct, frozen=True, kw_only=True):
+class Ending(Struct, frozen=True):
     paragraphs: Sequence[str]
     outcomes: Sequence[Outcome] = ()
-    is_declined: bool = False
+    is_nothing_done: bool = False
 
 
-DECLINED = Ending(paragraphs=["Not confirmed, so nothing was changed."], is_declined=True)
-
-
-def run(inputs: Inputs, saving: Saving) -> int:
+def run(inventory: Inventory, inputs: Inputs, saving: Saving) -> int:
     """The exit status."""
-    source = open_source(inputs)
-    job = start(source, inputs, saving)
-    cluster = source if isinstance(source, ClusterStore) and not saving.out else None
-    proposal, is_confirmed = settle(job, saving, "on the workers" if cluster else "as files")
-    plan = proposal.plan
-    if not is_confirmed:
-        ending = DECLINED
-    elif saving.dry_run:
-        ending = Ending(paragraphs=[_dry_run(plan)])
-    elif cluster:
-        activate = wants_activation(plan, saving)
-        outcomes = apply(plan, cluster, Journal.on_leader(), activate=activate, should_stop=signals.hold())
-        ending = Ending(paragraphs=describe_saving(plan.run, outcomes), outcomes=outcomes)
-    else:
-        ending = write_files(plan, saving.out or console.ask("In which folder?", _folder))
-    return report(job, proposal, ending, dry_run=saving.dry_run)
-
-
-def start(source: Source, inputs: Inputs, saving: Saving) -> Job:
-    inventory = fetch(source, inputs)
-    devices = devices_for(inputs, inventory)
-    return Job(
-        source=source, inventory=inventory, inputs=inputs, devices=devices, label=saving.label, out=saving.out
+    fits = (
+        first_questions(inventory, inputs.options) if saving.asks else pool_devices(inventory, inputs.options)
     )
+    return conclude(fits, inputs, saving)
 
 
-def settle(job: Job, saving: Saving, where: str) -> tuple[Proposal, bool]:
-    """The proposal that was previewed, and whether to go on with it."""
-    proposal, is_confirmed = _preview(job, saving, where)
-    if job.inputs.report:  # before any saving, so that a failure here changes nothing
-        from .reporting import proposal_page, save_page
+def conclude(fits: Sequence[Fit], inputs: Inputs, saving: Saving) -> int:
+    """Show the fits, let the user adjust them, and save what is agreed. Returns the exit status."""
+    require_pools(fits)
+    is_for_workers = not (saving.out or inputs.paths)
+    where = f"on the {'simulated ' * inputs.is_demo}workers" if is_for_workers else "as files"
+    while True:
+        plan = plan_for(fits, saving.label, saving.out)
+        if saving.asks or not inputs.as_json:
+            _preview(fits, plan, inputs, saving)
+        decision = ask_to_save(fits, where) if saving.asks and plan.changes else "save"
+        if decision != "adjust":
+            break
+        fits = adjust(fits)
+    if inputs.report:  # before any saving, so that a failure here changes nothing
+        from ..display.report import full_report
 
-        save_page(proposal_page(proposal), job.inputs.report)
-    return proposal, is_confirmed
+        checked = [Checked.of(fit) for fit in fits if fit.units]
+        console.save_report(full_report(fits, checked, program(inputs)), inputs.report)
+    if decision == "quit":
+        ending = Ending(["Not confirmed, so nothing was changed."], is_nothing_done=True)
+    elif not plan.changes:
+        ending = Ending(
+            ["There is nothing to save."], is_nothing_done=any(f.advice == "fix_first" for f in fits)
+        )
+    elif saving.dry_run:
+        ending = Ending(
+            [f"Dry run: nothing was changed. It would save {counted(len(plan.changes), 'new calibration')}."]
+        )
+    elif is_for_workers:
+        ending = _send(plan, inputs, saving)
+    else:
+        ending = _write(plan, saving.out or console.ask("In which folder?", _folder))
+    return _report(fits, plan, ending, inputs, saving)
 
 
-def _preview(job: Job, saving: Saving, where: str) -> tuple[Proposal, bool]:
-    if saving.asks:
-        from .wizard import run_wizard
-
-        return run_wizard(job, where)
-    proposal = job.propose()
-    if not job.inputs.as_json:
-        job.show(proposal)
-    return proposal, True
-
-
-def wants_activation(plan: Plan, saving: Saving) -> bool:
-    if saving.activate or not saving.asks:
-        return saving.activate
-    for device in dict.fromkeys(change.device for change in plan.changes):
-        console.tell(describe_activation(device))
-    return console.confirm("Activate the new calibrations too?")
+def _preview(fits: Sequence[Fit], plan: Plan, inputs: Inputs, saving: Saving) -> None:
+    """On stderr where stdout is kept for the JSON."""
+    say = console.tell if inputs.as_json else console.say
+    console.show(fits, details=inputs.details, err=inputs.as_json)
+    remarks = []
+    if silent := list(fits[0].inventory.unreachable):  # why was said at the start, which has scrolled away
+        remarks.append(f"Not read, so not included: {listed(silent)}.")
+    if not saving.out and (saving.activate or saving.dry_run):
+        remarks += outlook(plan.changes).sentences
+    say(*([""] if remarks else []), *(f"! {each}" for each in remarks), "")
 
 
-def write_files(plan: Plan, folder: Path) -> Ending:
-    paths = write_texts({(each.unit, each.device, each.name): each.text for each in plan.changes}, folder)
+def _send(plan: Plan, inputs: Inputs, saving: Saving) -> Ending:
+    activate = saving.activate
+    if saving.asks and not activate:
+        console.tell(*map(describe_activation, dict.fromkeys(change.device for change in plan.changes)))
+        console.tell(*(f"! {each}" for each in outlook(plan.changes).sentences))
+        activate = console.confirm("Activate the new calibrations too?")
+    if inputs.is_demo:
+        return Ending(["Nothing was saved. Pass --out DIR to get the files."])
+    outcomes = plan.save(activate=activate, should_stop=signals.hold())
+    return Ending(describe_saving(plan.run, outcomes), outcomes)
+
+
+def _write(plan: Plan, folder: Path) -> Ending:
     outcomes = [
         Outcome(unit=each.unit, device=each.device, name=each.name, status="saved", message=f"Wrote {path}.")
-        for each, path in zip(plan.changes, paths, strict=True)
+        for each, path in zip(plan.changes, plan.write(folder), strict=True)
     ]
     layout = printable(str(folder / "<unit>" / "<device>" / f"shrunk-{plan.label}-*.yaml"))
-    sentence = f"Wrote {counted(len(paths), 'calibration')}, and changed no Pioreactor:"
-    return Ending(paragraphs=[sentence, f"  {layout}"], outcomes=outcomes)
-
-
-def report(job: Job, proposal: Proposal, ending: Ending, **extra: Any) -> int:
-    """Print how the run ended, and return its exit status. `extra` goes into the JSON."""
-    if job.inputs.as_json:
-        console.tell(*ending.paragraphs)
-        console.print_json(_document(job, proposal, ending) | extra)
-    else:
-        console.say(*ending.paragraphs)
-    if ending.is_declined:
-        return console.NOTHING_DONE
-    return console.exit_status(ending.outcomes, some_unreachable=bool(job.inventory.unreachable))
-
-
-def _document(job: Job, proposal: Proposal, ending: Ending) -> dict[str, Any]:
-    whole = document(
-        proposal.sections,
-        run=proposal.plan.run,
-        label=proposal.plan.label,
-        unreachable=job.inventory.unreachable,
-        left_alone=proposal.analysis.left_alone,
-        notes=[*job.inventory.notes, *proposal.notes],
-        parked=job.inventory.parked,
-        activation=outlook(proposal.plan.changes),
+    return Ending(
+        [f"Wrote {counted(len(outcomes), 'calibration')}, and changed no Pioreactor:", f"  {layout}"],
+        outcomes,
     )
-    outcomes = outcomes_by_device(ending.outcomes)
-    for device, entry in whole["devices"].items():
-        entry["outcomes"] = outcomes.get(device, [])
-    return whole
-
-
-def _dry_run(plan: Plan) -> str:
-    return f"Dry run: nothing was changed. It would save {counted(len(plan.changes), 'new calibration')}."
 
 
 def _folder(answer: str) -> Path:
     if not answer:
         raise ShrinkageError("Type a folder's name, such as shrunk. It is made if it is not there.")
     return Path(os.path.expanduser(answer))  # noqa: PTH111 - Path's own raises for an unknown user
+
+
+def _report(fits: Sequence[Fit], plan: Plan, ending: Ending, inputs: Inputs, saving: Saving) -> int:
+    inventory, say = fits[0].inventory, console.tell if inputs.as_json else console.say
+    extra = {"true_error_percent": _true_errors(fits, say)} if inputs.is_demo else {}
+    say(*ending.paragraphs)
+    if inputs.as_json:
+        console.print_json(_document(fits, plan, ending) | plain({"dry_run": saving.dry_run, **extra}))
+    if ending.is_nothing_done:
+        return console.NOTHING_DONE
+    return console.exit_status(ending.outcomes, some_unreachable=bool(inventory.unreachable))
+
+
+def _document(fits: Sequence[Fit], plan: Plan, ending: Ending) -> dict[str, Any]:
+    inventory, outcomes = fits[0].inventory, outcomes_by_device(ending.outcomes)
+    whole = document(fits, inventory)
+    names = {(each.unit, each.device): each.name for each in plan.changes}
+    for device, entry in whole["devices"].items():
+        entry["outcomes"] = outcomes.get(device, [])
+        for unit, own in (item for pool in (entry, *entry["pools"]) for item in pool["units"].items()):
+            own["name"] = names[unit, device]
+    notes = [*inventory.notes, *(note for fit in fits for note in fit.notes)]
+    return {
+        "run": plan.run,
+        "label": plan.label,
+        "notes": notes,
+        "activation": plain(outlook(plan.changes)),
+    } | whole
+
+
+def _true_errors(fits: Sequence[Fit], say: console.Say) -> dict[str, Any]:
+    from ..checks.truth import true_errors
+
+    errors = {
+        fit.device: true_errors([c.draft for c in fit.units.values()], fit.words) for fit in fits if fit.units
+    }
+    say("This cluster is simulated, so its true curves are known. The mean error:")
+    for device, each in errors.items():
+        own, new = percent(each.own_fit / 100), percent(each.pooled / 100)
+        say(f"  {device}: {own} with each unit's own fit, {new} with the new curves")
+    return errors

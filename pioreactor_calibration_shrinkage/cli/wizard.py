@@ -1,67 +1,168 @@
-"""The wizard: choose, say how far to trust, preview, adjust and confirm. It changes nothing itself."""
+"""The wizard's questions: which device, which calibrations, how far to trust them, and whether to save."""
 
-from ..calibrations.choosing import candidates
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Literal
+
+from msgspec.structs import replace
+
+from ..analysis import pool_device
+from ..calibrations.choosing import Choice, choices, with_choice
+from ..calibrations.devices import OD
+from ..calibrations.record import Inventory
+from ..display.blocks import Table
 from ..errors import ShrinkageError
+from ..fit import Fit
+from ..options import AUTO, HIGHEST_DEGREE, TRUST_EXPLAINED, TRUST_LEVELS, Options
+from ..pooling.scope import choose, options_by_device
+from ..results import require_pools
 from ..words import counted
 from . import console
-from .job import Job, Proposal
-from .loading import selection_for
-from .picking import pick_calibrations, pick_devices
-from .points import review_points
-from .questions import menu
-from .trust import ask_settings, ask_trust
+from .points import correct_value, review_points
 
-SAVE, ADJUST, QUIT = "save", "adjust", "quit"
-_DECISIONS = {"y": SAVE, "yes": SAVE, "a": ADJUST, "adjust": ADJUST, "n": QUIT, "no": QUIT}
+Decision = Literal["save", "adjust", "quit"]
 
-
-def run_wizard(job: Job, where: str) -> tuple[Proposal, bool]:
-    """The last proposal shown, and whether to save it. `where` completes "Save 5 new calibrations ..."."""
-    job = _first_questions(job)
-    proposal = job.propose()
-    while True:
-        job.show(proposal)
-        question = f"Save {counted(len(proposal.plan.changes), 'new calibration')} {where}?"
-        decision = console.ask(f"{question} y = yes, a = adjust, n = no [n]:", _decision, default="n")
-        if decision != ADJUST:
-            return proposal, decision == SAVE
-        job, proposal = _refitted(job, proposal)
+MOST_ROWS = 30  # beyond it, each unit's other calibrations are listed only on request
+ALL = "all"
+_DECISIONS: dict[str, Decision] = {
+    "y": "save",
+    "yes": "save",
+    "a": "adjust",
+    "adjust": "adjust",
+    "n": "quit",
+    "no": "quit",
+}
+_ADVICE = {"save": "save", "no_gain": "no need to save", "fix_first": "fix the problems first"}
 
 
-def _first_questions(job: Job) -> Job:
+def first_questions(inventory: Inventory, given: Options) -> list[Fit]:
     """What an option has settled is not asked."""
-    if job.inputs.device is None:
-        job = pick_devices(job)
-    if _has_a_choice(job):
-        job = pick_calibrations(job)
-    job.select()  # with nothing to pool, ask no more
-    return ask_trust(job) if job.inputs.operator_error is None and job.inputs.lambda_a is None else job
+    each_device = list(options_by_device(inventory, given).values())
+    if given.device is None and len(each_device) > 1:
+        each_device = _pick_devices(inventory, each_device)
+    each_device = [_pick_calibrations(inventory, options) for options in each_device]
+    can_pool = any(choose(inventory, options).pools for options in each_device)
+    if can_pool and given.operator_error is None and given.lambda_a is None:
+        each_device = _ask_trust(each_device)
+    return [pool_device(inventory, options) for options in each_device]
 
 
-def _has_a_choice(job: Job) -> bool:
-    """Also refuses a wrong --use before the table could pass over it."""
-    if selection_for(job.inputs, job.inventory, job.devices).pools:
-        return True
-    units = job.inventory.units
-    return any(sum(bool(candidates(job.inventory, u, device)) for u in units) > 1 for device in job.devices)
+def ask_to_save(fits: Sequence[Fit], where: str) -> Decision:
+    """The advice is repeated, since it may have scrolled away."""
+
+    def decision(answer: str) -> Decision:
+        if answer.lower() not in _DECISIONS:
+            raise ShrinkageError("Answer y, a or n.")
+        return _DECISIONS[answer.lower()]
+
+    advice = (f"{_ADVICE[fit.advice]}{f' ({fit.device})' * (len(fits) > 1)}" for fit in fits if fit.units)
+    console.tell(f"Advice: {'; '.join(advice)}.")
+    question = f"Save {counted(sum(len(fit.units) for fit in fits), 'new calibration')} {where}?"
+    return console.ask(f"{question} y = yes, a = adjust, n = no [n]:", decision, default="n")
 
 
-def _decision(answer: str) -> str:
-    if answer.lower() not in _DECISIONS:
-        raise ShrinkageError("Answer y, a or n.")
-    return _DECISIONS[answer.lower()]
-
-
-def _refitted(job: Job, proposal: Proposal) -> tuple[Job, Proposal]:
-    steps = {
-        "Keep or drop points, on one unit or on all": lambda: review_points(job, proposal),
-        "Pick other calibrations, or skip units": lambda: pick_calibrations(job),
-        "Say how far the calibrations can be trusted": lambda: ask_trust(job),
-        "Advanced: set the degree and λ_A": lambda: ask_settings(job),
+def adjust(fits: Sequence[Fit]) -> list[Fit]:
+    inventory, each_device = fits[0].inventory, [fit.options for fit in fits]
+    steps: dict[str, Callable[[], list[Options]]] = {
+        "Keep or drop points, on one unit or on all": lambda: review_points(fits),
+        "Pick other calibrations, or skip units": lambda: [
+            _pick_calibrations(inventory, o) for o in each_device
+        ],
+        "Say how far the calibrations can be trusted": lambda: _ask_trust(each_device),
+        "Advanced: set the degree and λ_A": lambda: _ask_settings(each_device),
+        "Correct a value that was mistyped": lambda: correct_value(fits),
     }
     while True:
-        adjusted = list(steps.values())[menu("What would you like to adjust?", list(steps))]()
+        adjusted = list(steps.values())[console.menu("What would you like to adjust?", list(steps))]()
+        refitted = [pool_device(inventory, options) for options in adjusted]
         try:
-            return adjusted, adjusted.propose()
+            require_pools(refitted)
         except ShrinkageError as error:
             console.tell(str(error), "That change was not made.", "")
+        else:
+            return refitted
+
+
+def _pick_devices(inventory: Inventory, each_device: list[Options]) -> list[Options]:
+    offered = {
+        f"{options.device} ({counted(len(choices(inventory, options)), 'unit')})": [options]
+        for options in each_device
+    }
+    if len(angles := [options for options in each_device if options.device in OD.names]) > 1:
+        offered["every OD angle"] = angles
+    offered["all of these"] = each_device
+    return list(offered.values())[console.menu("Which device?", list(offered))]
+
+
+def _pick_calibrations(inventory: Inventory, options: Options) -> Options:
+    shows_all = False
+    while len(units := choices(inventory, options)) > 1:
+        rows = [(unit, each) for unit in units for each in unit.candidates]
+        console.display(_table(units, shows_all or len(rows) <= MOST_ROWS))
+        answer = console.ask(
+            "Press Enter to go on with those marked *. Or type numbers: an unmarked one to use it instead, "
+            "a marked one to skip that unit:",
+            partial(_positions, count=len(rows)),
+        )
+        if answer == []:
+            console.tell("")
+            break
+        shows_all |= answer is None
+        for unit, row in (rows[position] for position in answer or ()):
+            options = with_choice(options, unit.unit, None if unit.chosen is row else row.name)
+    return options
+
+
+def _positions(answer: str, count: int) -> list[int] | None:
+    """None asks for the whole list."""
+    return None if answer.lower() == ALL else console.positions(answer, count)
+
+
+def _table(units: Sequence[Choice], shows_all: bool) -> Table:
+    rows = [(unit, each) for unit in units for each in unit.candidates]
+    cells = tuple(
+        (
+            str(number),
+            "*" if unit.chosen is row else "",
+            row.unit,
+            row.name,
+            f"{row.created_at:%Y-%m-%d}",
+            str(len(row.x)),
+            "yes" if row.active else "shrunk" if unit.in_use is row else "",
+        )
+        for number, (unit, row) in enumerate(rows, start=1)
+        if shows_all or row is (unit.chosen or unit.candidates[0])
+    )
+    hidden = len(rows) - len(cells)
+    caption = f"Type {ALL} to list {counted(hidden, 'other calibration')} too." if hidden else ""
+    return Table(
+        ("No.", "Use", "Unit", f"{rows[0][1].device} calibration", "Date", "Points", "Active"), cells, caption
+    )
+
+
+def _ask_trust(each_device: list[Options]) -> list[Options]:
+    levels = list(TRUST_LEVELS.values())
+    position = console.menu(
+        f"How far can the calibrations be trusted? {TRUST_EXPLAINED}",
+        [*TRUST_LEVELS, "Another percentage", "Advanced: set the degree and λ_A"],
+    )
+    if position > len(levels):
+        return _ask_settings(each_device)
+    if position == len(levels):
+        levels.append(
+            console.ask(
+                "By how many percent?", lambda text: Options.parse(operator_error=text)
+            ).operator_error
+        )
+    return [replace(options, operator_error=levels[position], lambda_a=None) for options in each_device]
+
+
+def _ask_settings(each_device: list[Options]) -> list[Options]:
+    now = each_device[0]
+    old_degree, old_pull = (AUTO if each is None else f"{each:g}" for each in (now.degree, now.lambda_a))
+    question = f"Degree of the shared curve, 1 to {HIGHEST_DEGREE} or auto [{old_degree}]:"
+    degree = console.ask(question, lambda text: Options.parse(degree=text), default=old_degree).degree
+    question = f"λ_A: 0 for no pull, 1 for halfway to the cluster, or auto [{old_pull}]:"
+    pull = console.ask(question, lambda text: Options.parse(lambda_a=text), default=old_pull).lambda_a
+    error = now.operator_error if pull is None else None
+    return [replace(options, degree=degree, lambda_a=pull, operator_error=error) for options in each_device]

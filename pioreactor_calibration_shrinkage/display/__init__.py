@@ -1,1 +1,1 @@
-"""Results in words: one summary, rendered as terminal text, JSON or HTML."""
+"""Results as blocks, and blocks as terminal text or HTML. Nothing here computes a result."""

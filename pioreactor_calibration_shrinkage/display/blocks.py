@@ -1,16 +1,24 @@
-"""What a summary is made of. The terminal, JSON and HTML renderers all take these, and add no facts."""
+"""What a summary is made of. The terminal and the HTML page both take these, and add no facts."""
 
-from typing import Any, Literal
+from collections.abc import Iterable, Mapping
+from typing import Literal
 
 from msgspec import Struct
+
+from ..results import Finding, Result, Score
+from ..words import NO_VALUE, percent
+
+OTHER_UNITS = "other units"  # the name of traces that are drawn faintly
 
 
 class Text(Struct, frozen=True):
     text: str
-    tone: Literal["plain", "warning"] = "plain"
+    style: Literal["plain", "quotation", "command"] = "plain"  # the last two are there to be copied
 
 
 class Table(Struct, frozen=True):
+    """Put the rows that matter most first: a terminal shows only the first few, unless asked for all."""
+
     columns: tuple[str, ...]
     rows: tuple[tuple[str, ...], ...]
     caption: str = ""
@@ -42,18 +50,56 @@ class Chart(Struct, frozen=True, kw_only=True):
     x_scale: Literal["linear", "log", "date"] = "linear"  # dates are days since 1970
 
 
-Block = Text | Table | Chart
+class Panel(Struct, frozen=True):
+    chart: Chart
+    note: str = ""
+
+
+class Panels(Struct, frozen=True):
+    """A small chart per unit, with the same axes and one legend. Only a page has room for them."""
+
+    panels: tuple[Panel, ...]
+    caption: str = ""
+
+
+Block = Text | Table | Chart | Panels
 
 
 class Section(Struct, frozen=True, kw_only=True):
-    """One command's findings on one pool."""
+    """The verdict first, then the to-do list, then the blocks. The details are shown on request."""
 
-    device: str
     heading: str
-    verdict: str  # one sentence, shown first
-    blocks: tuple[Block, ...]
-    data: dict[str, Any]  # the same findings for `--json`, under `devices` -> `device`
+    verdict: str = ""
+    todo: tuple[Finding, ...] = ()
+    blocks: tuple[Block, ...] = ()
+    details: tuple[Block, ...] = ()
 
 
-def sentences(section: Section, tone: str) -> list[str]:
-    return [each.text for each in section.blocks if isinstance(each, Text) and each.tone == tone]
+def section_for(result: Result, blocks: Iterable[Block] = (), details: Iterable[Block] = ()) -> Section:
+    return Section(
+        heading=result.heading,
+        verdict=result.verdict,
+        todo=result.todo,
+        blocks=tuple(blocks),
+        details=tuple(details),
+    )
+
+
+def table_of(rows: Iterable[Mapping[str, str]], caption: str = "") -> Table:
+    """From column -> cell for each row. A column with nothing in it is left out."""
+    rows = list(rows)
+    columns = [column for column in (rows[0] if rows else ()) if any(row[column] != NO_VALUE for row in rows)]
+    return Table(tuple(columns), tuple(tuple(row[column] for column in columns) for row in rows), caption)
+
+
+def in_percent(value: float | None, *, signed: bool = False) -> str:
+    """For a number that is a percentage already."""
+    return percent(None if value is None else value / 100, signed=signed)
+
+
+def score_text(score: Score | None) -> str:
+    if score is None:
+        return NO_VALUE
+    return in_percent(score.percent) + (
+        "" if score.standard_error is None else f" ±{score.standard_error:.1f}"
+    )

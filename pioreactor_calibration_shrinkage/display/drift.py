@@ -1,86 +1,115 @@
 """`drift`: what changed, and when?"""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping
 
-from ..analysis.drift import DriftAnalysis, PoolDrift, UnitHistory
-from ..calibrations.devices import (
-    device_named,
-)
-from ..stats.changes.drift import TOLERANCE, Change, Sweep
-from ..words import NO_VALUE, counted, listed, number, percent
-from .blocks import Block, Section, Table, Text
-from .drift_charts import history_chart, sweep_chart
-from .drift_data import date_of, drift_data
-from .late_steps import repeat_advice
-from .linear_range import linear_blocks, linear_clause
-from .long_tables import unit_table
-from .quantities import axes_of, pool_title
+from ..calibrations.devices import Device
+from ..checks.drift import Change, Drift, UnitDrift
+from ..stats.changes.drift import TOLERANCE, LinearRange, Sweep
+from ..words import NO_VALUE, listed, number
+from .blocks import Block, Chart, Panel, Panels, Section, Span, Text, Trace, in_percent, section_for, table_of
 
 URGENCY = ("stepped", "wearing", "steady", "too few")
-MOST_NAMED = 4  # in the verdict
+MOST_DRAWN = 3  # more histories than this cannot be told apart in one chart
+REACH = 3.0  # the sweep is drawn to this many times the last β at which anything happens
 
 
-def drift_sections(analysis: DriftAnalysis) -> tuple[Section, ...]:
-    return tuple(map(_section, analysis.pools))
+def drift_section(found: Drift) -> Section:
+    units = dict(
+        sorted(found.units.items(), key=lambda item: (URGENCY.index(item[1].verdict), not item[1].due))
+    )
+    blocks: list[Block] = [
+        table_of((_unit_cells(*item, found.words) for item in units.items()), _caption(found))
+    ]
+    details: list[Block] = []
+    if any(len(each.calibrations) > 1 for each in units.values()):
+        blocks.insert(0, _history_chart(dict(list(units.items())[:MOST_DRAWN]), found))
+        panels = (Panel(_history_chart({unit: each}, found), each.verdict) for unit, each in units.items())
+        details.append(Panels(tuple(panels), "Each calibration's scale. An upright line marks a change."))
+    return section_for(found, blocks, [*details, *_changes(units), *_beta(found), *_notes(found)])
 
 
-def _section(found: PoolDrift) -> Section:
-    units = sorted(found.units, key=lambda each: URGENCY.index(each.drift.verdict))
-    axes = axes_of(found.pool)
-    return Section(
-        device=found.pool.device,
-        heading=f"{pool_title(found.pool)}: what changed, and when?",
-        verdict=f"{'; '.join(filter(None, [*_findings(found), linear_clause(units, axes)]))}.",
-        blocks=(
-            *repeat_advice((each.unit, each.drift, len(each.calibrations)) for each in units),
-            *(_over_time(found, units) if found.drift.sweep else ()),
-            *linear_blocks(found.units, axes, with_chart=not found.drift.sweep),
-            *_notes(found),
+def _unit_cells(unit: str, each: UnitDrift, words: Device) -> dict[str, str]:
+    return {
+        "Unit": unit,
+        "Verdict": each.verdict,
+        "Wear a month": in_percent(each.wear_percent_per_month, signed=True),
+        "Last calibrated": each.last_calibrated or NO_VALUE,
+        "Due": NO_VALUE if each.due is None else "yes" if each.due else "no",
+        "Curve": _straightness(each.linear_range, words)
+        if each.linear_range and not each.fault
+        else NO_VALUE,
+    }
+
+
+def _caption(found: Drift) -> str:
+    has_due = any(each.due is not None for each in found.units.values())
+    due = f"Due: it has probably drifted by {TOLERANCE:.0%} since its last calibration. " if has_due else ""
+    return due + ("" if found.words.form == "proportional" else "A bend in a curve is no fault.")
+
+
+def _straightness(linear: LinearRange, words: Device) -> str:
+    if linear.end is not None:
+        return f"straight to {words.x(linear.end)}"
+    return {"straight": "straight", "curved": "bent throughout"}.get(linear.verdict, NO_VALUE)
+
+
+def _history_chart(units: Mapping[str, UnitDrift], found: Drift) -> Chart:
+    traces, spans, is_alone = [], [], len(units) == 1
+    for unit, each in units.items():
+        line, names = each.timeline, ("calibration", "fitted level") if is_alone else (unit, unit)
+        traces.append(Trace(name=names[0], style="points", x=line.times, y=line.percents, unit=unit))
+        traces += [Trace(name=names[1], style="line", x=x, y=y, unit=unit) for x, y in line.segments]
+        for change in each.changes if is_alone else ():
+            time = line.times[each.calibrations.index(change.calibration)]
+            spans.append(Span(in_percent(change.percent, signed=True), time, time))
+    return Chart(
+        title=listed(list(units)),
+        x_label="Date" if found.has_clock else "Calibration",
+        y_label="Change (%)",
+        traces=tuple(traces),
+        spans=tuple(spans),
+        x_scale="date" if found.has_clock else "linear",
+    )
+
+
+def _changes(units: Mapping[str, UnitDrift]) -> Iterator[Block]:
+    def cells(unit: str, change: Change, is_real: bool) -> dict[str, str]:
+        seen = "all units" if change.shared else "unconfirmed" if change.unconfirmed else "this unit"
+        return {
+            "Unit": unit,
+            "First calibration after": change.calibration,
+            "Date": change.by or NO_VALUE,
+            "Step": in_percent(change.percent, signed=True),
+            "Survives for β": _range(*change.survives),
+            "Seen on": seen if is_real else "doubtful",
+        }
+
+    rows = [cells(unit, change, True) for unit, each in units.items() for change in each.changes]
+    rows += [cells(unit, change, False) for unit, each in units.items() for change in each.doubtful]
+    if rows:
+        caption = "Unconfirmed: it rests on one calibration. Doubtful: chance or slow drift may explain it."
+        yield table_of(rows, caption)
+
+
+def _beta(found: Drift) -> Iterator[Block]:
+    if (sweep := found.sweep) is None:
+        return
+    edges = (*sweep.betas, REACH * max(sweep.betas[-1], found.beta, 1))
+    steps = [(edge, count) for at, count in enumerate(sweep.mean_changes) for edge in edges[at : at + 2]]
+    x, y = zip(*steps, strict=True)
+    yield Chart(
+        title="How the count depends on β",
+        x_label="β",
+        y_label="Change points per unit",
+        traces=(Trace(name="mean", style="line", x=x, y=y),),
+        spans=(
+            Span("plateau", sweep.plateau[0], min(sweep.plateau[1], edges[-1])),
+            Span("β", found.beta, found.beta),
         ),
-        data=drift_data(found),
+        x_scale="log",
     )
-
-
-def _findings(found: PoolDrift) -> list[str]:
-    def named(units: Sequence[UnitHistory]) -> str:
-        return listed([each.unit for each in units], MOST_NAMED)
-
-    dates = [date_of(each.by_day) for each in found.drift.shared[-1:]]
-    parts = [f"The whole cluster changed {f'by {date}' if date else 'at once'}" for date in dates]
-    if stepped := [each for each in found.units if any(not change.shared for change in each.drift.changes)]:
-        parts.append(f"{named(stepped)} stepped")
-    if wearing := [each for each in found.units if each.drift.wear and each.drift.wear.real]:
-        parts.append(f"{named(wearing)} {'is' if len(wearing) == 1 else 'are'} wearing")
-    if not parts:
-        steady = sum(each.drift.verdict == "steady" for each in found.units)
-        parts.append(
-            f"No change was found on {counted(steady, 'unit')} with enough calibrations to tell"
-            if steady
-            else "There are too few calibrations to tell what changed"
-        )
-    if due := [each for each in found.units if each.outlook and each.outlook.due]:
-        parts.append(f"{named(due)} {'is' if len(due) == 1 else 'are'} due for recalibration")
-    return parts
-
-
-def _over_time(found: PoolDrift, units: Sequence[UnitHistory]) -> Iterator[Block]:
-    yield unit_table(
-        ("Unit", "Calibrations", "Verdict", "Wear per month", "Last calibrated", "Due"),
-        [_unit_row(each) for each in units],
-        f"Changes are percentages of {axes_of(found.pool).y.label}. "
-        f"A unit is due when it has probably drifted by {TOLERANCE:.0%} since its last calibration.",
-    )
-    for change in found.drift.shared:
-        size, dates = percent(math.expm1(change.size), signed=True), (change.after_day, change.by_day)
-        when = "between {} and {}".format(*map(date_of, dates)) if units[0].has_clock else "at once"
-        yield Text(f"Nearly all units changed by {size} {when}. Look for a common cause, like a new medium.")
-    yield history_chart(units)
-    if table := _changes_table(units, found.drift.beta):
-        yield table
-    if found.drift.sweep:
-        yield sweep_chart(found.drift.sweep, found.drift.beta)
-        yield Text(_beta_sentences(found.drift.sweep, found.drift.beta))
+    yield Text(_beta_sentences(sweep, found.beta))
 
 
 def _beta_sentences(sweep: Sweep, beta: float) -> str:
@@ -91,65 +120,18 @@ def _beta_sentences(sweep: Sweep, beta: float) -> str:
     elif beta < low:
         meaning = f"below {plateau}. So trust a change only if it survives for β above {number(low, 2)}"
     else:
-        middle = number(math.sqrt(low * high), 2)
-        meaning = f"above {plateau}. So small changes may be missed: look with --beta {middle}"
+        meaning = (
+            f"above {plateau}. So small changes may be missed (`--beta {number(math.sqrt(low * high), 2)}`)"
+        )
     return f"β is how much evidence a change needs. It is {number(beta)}, {meaning}."
-
-
-def _unit_row(each: UnitHistory) -> tuple[str, ...]:
-    wear = each.wear_percent_per_month
-    return (
-        each.unit,
-        str(len(each.calibrations)),
-        each.drift.verdict,
-        percent(wear and wear / 100, signed=True),
-        date_of(each.drift.last_day) or NO_VALUE,
-        NO_VALUE if each.outlook is None else "yes" if each.outlook.due else "no",
-    )
-
-
-def _changes_table(units: Sequence[UnitHistory], beta: float) -> Table | None:
-    rows = [_change_row(each, change, _cause(change)) for each in units for change in each.drift.changes]
-    rows += [_change_row(each, change, "doubtful") for each in units for change in each.drift.doubtful]
-    meanings = {
-        "this unit": "A change on one unit may be new tubing or a moved part.",
-        "unconfirmed": "An unconfirmed change rests on a single calibration.",
-        "doubtful": f"A doubtful change shows at β = {number(beta)}, but does not survive a higher one, or "
-        "slow drift explains it. It is not counted.",
-    }
-    caption = " ".join(text for cause, text in meanings.items() if any(row[-1] == cause for row in rows))
-    columns = "Unit", "First calibration after", "Date", "Step", "Survives for β", "Seen on"
-    return unit_table(columns, rows, caption) if rows else None
-
-
-def _cause(change: Change) -> str:
-    return "all units" if change.shared else "unconfirmed" if change.unconfirmed else "this unit"
-
-
-def _change_row(each: UnitHistory, change: Change, cause: str) -> tuple[str, ...]:
-    name, size = each.calibrations[change.index].name, percent(change.percent / 100, signed=True)
-    return each.unit, name, date_of(change.by_day) or NO_VALUE, size, _range(*change.survives), cause
 
 
 def _range(low: float, high: float) -> str:
     return f"{number(low, 2)} to {number(high, 2)}" if math.isfinite(high) else f"{number(low, 2)} and up"
 
 
-def _notes(found: PoolDrift) -> Iterator[Text]:
-    if botched := [
-        f"{each.unit}'s {each.calibrations[i].name}" for each in found.units for i in each.drift.botched
-    ]:
+def _notes(found: Drift) -> Iterator[Text]:
+    if botched := [f"{unit}'s {name}" for unit, each in found.units.items() for name in each.botched]:
         yield Text(f"Passed over as one bad calibration, which the next contradicts: {listed(botched)}.")
-    for each in found.units:
-        if each.fault:
-            yield Text(f"The fit would leave {each.unit} alone: {each.fault}", "warning")
-    if not found.drift.sweep:
-        yield Text(
-            "To follow change over time, calibrate again. It takes three repeat calibrations in the whole "
-            "cluster, or one if you give --operator-error."
-        )
-        return
-    if not found.units[0].has_clock:
+    if found.sweep and not found.has_clock:
         yield Text("The dates are missing or too close to give a rate of wear, or to say who is due.")
-    if device_named(found.pool.device).family == "od":
-        yield Text("OD files don't record the organism or the medium, so a change of either shows as a step.")

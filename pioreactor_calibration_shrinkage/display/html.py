@@ -6,16 +6,33 @@ from pathlib import Path
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
+from msgspec import Struct
 
 from .. import __version__
 from ..words import printable
-from .blocks import Chart
+from .blocks import Block, Chart, Section
 from .html_charts import figure_data
-from .html_page import Content, Page
 
 TEMPLATES = Path(__file__).with_name("templates")
 # Every page starts so, and `--report` replaces no file that does not.
 SIGNATURE = b"<!doctype html>\n<!-- A report by pioreactor-calibration-shrinkage -->\n"
+
+
+class Link(Struct, frozen=True):
+    text: str
+    address: str
+    is_current: bool = False
+
+
+class Page(Struct, frozen=True, kw_only=True):
+    title: str = "Pooled calibrations"
+    origin: str = ""  # where the calibrations came from, and when
+    links: tuple[Link, ...] = ()
+    summaries: tuple[Section, ...] = ()  # all that a reader in a hurry needs
+    notices: tuple[str, ...] = ()
+    parts: tuple[Section, ...] = ()
+    units: tuple[str, ...] = ()  # these few keep their colours from chart to chart
+    reload_after_s: int | None = None
 
 
 def render_page(page: Page) -> bytes:
@@ -47,7 +64,7 @@ def _asset(name: str) -> Markup:
     return Markup((TEMPLATES / name).read_text("utf-8"))
 
 
-def _runs_of(contents: tuple[Content, ...]) -> list[tuple[str, list[Content]]]:
+def _runs_of(contents: tuple[Block, ...]) -> list[tuple[str, list[Block]]]:
     """Neighbours of one kind, under its name, so that charts can stand side by side."""
     drawable = (each for each in contents if not isinstance(each, Chart) or each.traces)
     return [(kind.__name__, list(run)) for kind, run in groupby(drawable, type)]

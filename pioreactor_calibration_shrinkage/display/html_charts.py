@@ -5,12 +5,11 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from ..words import printable
-from .blocks import Chart, Trace
+from .blocks import OTHER_UNITS, Chart, Trace
 
 # Okabe and Ito's colours for colour-blind readers, with a wine in place of the yellow that paper loses.
 PALETTE = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#222222", "#882255")
 GREY = "#9aa3ab"
-OTHER_UNITS = "other units"
 COLOUR_OF_NAME = {
     OTHER_UNITS: GREY,
     "not moved": GREY,

@@ -4,12 +4,10 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
-from ..calibrations.devices import (
-    device_named,
-)
+from ..calibrations.devices import device_named
 from ..saving.outcomes import Outcome
 from ..saving.runs import Run
-from ..words import counted, printable
+from ..words import printable
 
 _TALLY_WORDS = {
     "not_activated": "saved but not activated",
@@ -57,12 +55,6 @@ def describe_history(runs: Sequence[Run]) -> list[str]:
             states = [file.state for file in run.files if file.device == device]
             lines.append(printable(f"  {device}: {_tally(states)}"))
     return lines
-
-
-def describe_run(run: Run) -> str:
-    """One line, to pick it by."""
-    name = run.run if run.label in ("", run.run) else f"{run.run} ({run.label})"
-    return printable(f"{name}, {_moment(run)}: {counted(len(run.files), 'calibration')}, {_state(run)}")
 
 
 def outcomes_by_device(outcomes: Sequence[Outcome]) -> dict[str, list[dict[str, str]]]:

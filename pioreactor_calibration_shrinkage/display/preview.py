@@ -1,66 +1,179 @@
-"""What a run would change: one section per pool, for the terminal, the report and the browser alike."""
+"""What a run would change: the verdict, one chart and one table, with the statistics as details."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from statistics import median
 
-from ..analysis.results import Analysis, Options, PoolResult
-from ..calibrations.devices import (
-    Device,
-)
-from ..calibrations.record import Inventory
-from ..saving.plan import Plan
-from ..words import counted, percent, to_match
-from .blocks import Section
-from .comparison import Comparison, compare
-from .evidence import evidence_lines
-from .preview_chart import curves_chart, telling_units
-from .preview_data import pool_data
-from .preview_notes import notes, warnings
-from .preview_table import units_table
-from .quantities import axes_of, pool_title
+import numpy as np
 
-SLIGHT_CHANGE = 0.005  # less than anyone can pipette or weigh
+from ..calibrations.devices import Device
+from ..checks.glance import Glance
+from ..fit import Fit, Subgroup
+from ..pooling.changes import UnitChange
+from ..words import NO_VALUE, TYPED_DIGITS, counted, listed, number, to_match
+from .blocks import Block, Section, Table, Text, in_percent, section_for, table_of
+from .curves import curves_chart, most_changed_first
 
 
-def preview(analysis: Analysis, inventory: Inventory, plan: Plan) -> tuple[Section, ...]:
-    """The units that are left alone belong to no pool: `describe_left_alone` words those."""
-    return tuple(_section(result, analysis.options, inventory, plan) for result in analysis.pools)
-
-
-def _section(result: PoolResult, options: Options, inventory: Inventory, plan: Plan) -> Section:
-    device, axes, comparisons = result.pool.device, axes_of(result.pool), compare(result, inventory)
-    new_names = {change.unit: change.name for change in plan.changes if change.device == device}
-    evidence, evidence_data = evidence_lines(result, options)
-    texts = (*warnings(result, comparisons), *evidence, *notes(result, comparisons, options))
-    return Section(
-        device=device,
-        heading=pool_title(result.pool),
-        verdict=_verdict(comparisons, axes),
-        blocks=(
-            curves_chart(telling_units(comparisons), axes),
-            units_table(comparisons, axes),
-            # Warnings come last: the question follows, and the top of a long preview has scrolled away.
-            *sorted(texts, key=lambda each: each.tone == "warning"),
-        ),
-        data=pool_data(result, comparisons, new_names) | {"evidence": evidence_data},
+def preview_section(fit: Fit) -> Section:
+    changes = most_changed_first(list(fit.units.values()))
+    blocks: list[Block] = (
+        [curves_chart(changes[:1], fit.words), changes_table(changes, fit.words)] if changes else []
     )
+    details = [block for pool in fit.pools if pool.units for block in pool_details(pool, len(fit.pools) > 1)]
+    return section_for(fit, [*blocks, *map(Text, (*fit.notes, *_by_hand(fit)))], details)
 
 
-def _verdict(comparisons: Sequence[Comparison], axes: Device) -> str:
-    subject = f"New curves for {counted(len(comparisons), 'unit')}"
-    changes = [(abs(each.change), each) for each in comparisons if each.change is not None]
-    if not changes:
-        return f"{subject}, with no earlier curve to compare them with."
-    largest, unit = max(changes, key=lambda change: change[0])
-    if largest < SLIGHT_CHANGE:
-        return f"{subject}, within {percent(SLIGHT_CHANGE)} of today's at {axes.used(unit.nominal)}."
-    typical = percent(median(size for size, _ in changes))
-    return f"{subject}: the typical change is {typical}, and the largest is on {_in_words(unit, axes)}."
+def changes_table(changes: Sequence[UnitChange], words: Device) -> Table:
+    """Each unit's largest change. Where there is nothing to compare with, how certain its curve is."""
+    if any(each.sweep for each in changes):
+        caption = f"Each unit's largest change{' over its usable range' if words.reads_x else ''}."
+        return table_of((_change_cells(each, words) for each in changes), caption)
+    reference = max((each.nominal for each in changes), key=abs)
+    rows = (
+        {
+            "Unit": each.unit,
+            "Scale": f"{each.scale:.2f}",
+            "90% interval": f"±{to_match(each.interval.margin, reference / 10)}",
+            "Usable range": _usable_range(each, words),
+        }
+        for each in changes
+    )
+    return table_of(rows, f"Scale: against the average unit. The interval is at {words.used(reference)}.")
 
 
-def _in_words(comparison: Comparison, axes: Device) -> str:
-    nominal, actual = (to_match(each, comparison.nominal) for each in (comparison.nominal, comparison.actual))
-    unit, prefix, suffix = comparison.result.unit, axes.used.prefix, axes.used.suffix
-    if axes.reads_x:
-        return f"{unit}, where a signal that read {prefix}{nominal} will read {actual}"
-    return f"{unit}, which today gives about {actual}{suffix} when asked for {nominal}{suffix}"
+def pool_details(pool: Fit, is_named: bool = False) -> Iterator[Block]:
+    changes, words = list(pool.units.values()), pool.words
+    if is_named:
+        yield Text(f"{pool.heading}: {pool.verdict}")
+    reference = max((each.nominal for each in changes), key=abs)
+    whose = " of its subgroup" if pool.subgroups else ""
+    caption = f"Scale: against the average unit{whose}. Shrunk: how far that was pulled towards 1."
+    yield table_of((_detail_cells(each, reference, words) for each in changes), caption)
+    yield from map(Text, _evidence(pool.evidence) if pool.evidence else ())
+    yield from map(Text, (*_intervals(changes, words), *_written_points(changes, words)))
+    if earlier := sum(len(each.earlier) for each in changes):
+        yield Text(f"Also used: {counted(earlier, 'earlier calibration')}.")
+    for group in pool.subgroups or [pool]:
+        yield Text(_settings(group, pool))
+
+
+def _change_cells(change: UnitChange, words: Device) -> dict[str, str]:
+    today = new = NO_VALUE
+    if sweep := change.sweep:
+        at = np.flatnonzero(sweep.new == change.largest_change_at)[0]
+        today, new = (to_match(values[at], sweep.new[at]) for values in (sweep.today, sweep.new))
+    name = words.used.short
+    values = (
+        {f"{name} today": today, "Will read": new}
+        if words.reads_x
+        else {f"{name} asked": new, "Gives today": today}
+    )
+    return {
+        "Unit": change.unit,
+        "Change": in_percent(change.largest_change_percent, signed=True),
+        **values,
+        "Growth rate": in_percent(change.growth_rate_change_percent, signed=True),
+        "Usable range": _usable_range(change, words),
+    }
+
+
+def _detail_cells(change: UnitChange, reference: float, words: Device) -> dict[str, str]:
+    """`reference` sets the decimals, so that they are the same down a column."""
+    actual = to_match(change.actual, reference)
+    if change.today and change.actual is None:
+        actual = "out of range"
+    subgroup = change.draft.subgroup
+    return {
+        "Unit": change.unit,
+        "Subgroup": NO_VALUE if subgroup is None else str(subgroup + 1),
+        "Scale": f"{change.scale:.2f}",
+        "Shrunk": f"{change.shrunk:.0%}",
+        f"At {words.used.short}": to_match(change.nominal, reference),
+        "Will read" if words.reads_x else "Gives today": actual,
+        "Change": in_percent(change.change_percent, signed=True),
+        "90% interval": f"±{to_match(change.interval.margin, reference / 10)}",
+    }
+
+
+def _usable_range(change: UnitChange, words: Device) -> str:
+    if not words.reads_x:
+        return NO_VALUE
+    ends = change.usable_range
+    return "none" if ends is None else f"{number(ends[0], 2)} to {number(ends[1])}"
+
+
+def _by_hand(fit: Fit) -> Iterator[str]:
+    """What became of the points that the user named."""
+    fates: dict[str, dict[str, dict[str, None]]] = defaultdict(lambda: defaultdict(dict))
+    for unit, change in fit.units.items():
+        draft = change.draft
+        for fate, named, points in (
+            ("Kept", fit.options.keep, draft.kept),
+            ("Left out", fit.options.drop, draft.dropped),
+        ):
+            for x, y in points:
+                if any(point.matches(unit, x, y) for point in named):
+                    fates[fate][f"at {fit.words.x(x, TYPED_DIGITS)}"][unit] = None
+        for each in draft.member.corrections:
+            fates["Corrected"][
+                f"from {number(each.typed, TYPED_DIGITS)} to {number(each.true, TYPED_DIGITS)}"
+            ][unit] = None
+    for fate, places in fates.items():
+        yield (
+            f"{fate} as you asked: "
+            f"{'; '.join(f'{listed(list(units))} {place}' for place, units in places.items())}."
+        )
+
+
+def _evidence(found: Glance) -> Iterator[str]:
+    contest, pull = found.held_out.deciding, found.sensitivity
+    yield f"Checked: {contest.figures}." if contest else "Held-out error: unknown, with no point to spare."
+    moved = in_percent(max(pull.moves_percent, 0.1))
+    yield f"The pull towards the cluster (λ_A) moves no unit by more than {moved} ({pull.most_moved})."
+    verdicts = defaultdict(list)
+    for unit, verdict in found.drift.items():
+        verdicts[verdict].append(unit)
+    if set(verdicts) != {"too few"}:
+        yield f"Drift: {'; '.join(f'{verdict}, {listed(units, 4)}' for verdict, units in verdicts.items())}."
+
+
+def _intervals(changes: Sequence[UnitChange], words: Device) -> Iterator[str]:
+    margins = defaultdict(list)
+    for change in changes:
+        for interval in change.intervals:
+            margins[interval.at].append(interval.margin)
+    shared = {at: each for at, each in sorted(margins.items()) if len(each) == len(changes)}
+    if len(shared) > 1:
+        typical = (f"±{number(median(each), 2)} at {words.used(at)}" for at, each in shared.items())
+        yield f"A typical unit's 90% interval: {', '.join(typical)}."
+
+
+def _written_points(changes: Sequence[UnitChange], words: Device) -> Iterator[str]:
+    added = defaultdict(list)
+    for change in changes:
+        for x, _ in change.points_added:
+            added[words.x(x)].append(change.unit)
+    if places := [f"{place} ({listed(names, most=3)})" for place, names in added.items()]:
+        yield f"End points added on the curve, since they set the range: {listed(places, most=4)}."
+    if withheld := [f"{each.unit} at {words.x(x)}" for each in changes for x, _ in each.points_withheld]:
+        yield f"Fitted but not written, since they would upset the range: {listed(withheld, most=4)}."
+
+
+def _settings(group: Subgroup | Fit, pool: Fit) -> str:
+    given, error = pool.options, in_percent(group.operator_error_percent)
+    if given.operator_error is not None:
+        trust = f"operator error {error} (yours)"
+    else:
+        trust = (
+            f"operator error {error} (from repeats)"
+            if group.operator_error_percent
+            else "no operator error assumed"
+        )
+    if pool.words.form == "proportional":
+        shape = "a line through zero, as for every pump"
+    else:
+        shape = f"degree {group.degree}" if group.degree else "shape from the data"
+    pull = f"λ_A {number(group.lambda_a, 2)}{'' if given.lambda_a is None else ' (yours)'}"
+    subject = f"Fit of {counted(len(group.units), 'unit')}" if pool.subgroups else "Fit"
+    return f"{subject}: {'converged' if group.converged else 'not converged'}; {shape}; {pull}; {trust}."

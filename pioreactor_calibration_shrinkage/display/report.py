@@ -1,157 +1,116 @@
-"""The report: the preview and the evidence on each pool, with the verdicts first."""
+"""The report: the verdicts and to-do lists first, then the preview and the evidence on each device."""
 
-from collections.abc import Callable, Iterator, Sequence
+import shlex
+from collections.abc import Iterator, Sequence
+from datetime import UTC, datetime
+from typing import Any
 
-import numpy as np
 from msgspec.structs import replace
 
-from ..analysis.drift import DriftAnalysis, PoolDrift
-from ..analysis.results import Analysis, Options, PoolResult
 from ..calibrations.record import Inventory
-from .blocks import Chart, Section, Table, sentences
-from .comparison import Comparison, compare
-from .drift import drift_sections
-from .drift_charts import HISTORY_TITLE
-from .html_page import Content, Page, Part, Quotation, Verdict
-from .preview_notes import notes
-from .quantities import axes_of
-from .report_charts import (
-    changes_chart,
-    coloured_units,
-    history_panels,
-    raw_curves,
-    scaled_curves,
-    scales_chart,
-    unit_panels,
-)
-from .report_methods import methods
-from .sensitivity import sensitivity_sections
-from .validation import validation_sections
+from ..checks.validation import Validation
+from ..fit import Checked, Fit
+from ..options import Options
+from ..results import Result
+from .blocks import Section, Text, section_for
+from .curves import changes_chart, common_charts, most_changed_first, scales_chart, telling_units, unit_panels
+from .html import Page
+from .methods import methods
+from .preview import changes_table, pool_details
+from .sections import sections_of
 
-NOT_CHECKED = "Some checks could not be made on these calibrations, and are missing below."
+FLAGS = {
+    ("history", "yes"): "--history",
+    ("history", "no"): "--no-history",
+    ("include-uncalibrated", "yes"): "--include-uncalibrated",
+}
 
 
-def full_report(
-    analysis: Analysis, previews: Sequence[Section], inventory: Inventory, drift: DriftAnalysis
-) -> Page:
-    """`previews` has one section for each of the analysis's pools."""
-    parts: list[Part] = []
-    verdicts, paragraphs, units = [], [], set()
-    for result, preview in zip(analysis.pools, previews, strict=True):
-        alone = replace(analysis, pools=(result,))
-        validation = _if_possible(validation_sections, alone)
-        sensitivity = _if_possible(sensitivity_sections, alone)
-        comparisons = compare(result, inventory)
-        units.update(coloured_units(comparisons))
-        with np.errstate(all="ignore"):
-            parts += _preview_parts(result, preview, comparisons, analysis.options)
-        checks = [*map(_part, validation), *map(_part, sensitivity), *_drift_parts(drift, result, analysis)]
-        parts += checks
-        verdicts.append(_verdict(preview, checks, is_checked=bool(validation and sensitivity)))
-        paragraphs.append(methods(result, analysis.options.settings, next(iter(validation), None)))
-    parts.append(_methods_part(paragraphs))
-    return Page(verdicts=tuple(verdicts), parts=tuple(parts), units=tuple(sorted(units)))
-
-
-def sections_report(sections: Sequence[Section]) -> Page:
-    """For a command that answers one question."""
-    return Page(
-        verdicts=tuple(
-            Verdict(subject=each.heading, sentence=each.verdict, warnings=tuple(sentences(each, "warning")))
-            for each in sections
-        ),
-        parts=tuple(replace(_part(each), lead="") for each in sections),
-    )
-
-
-def validation_report(sections: Sequence[Section], analysis: Analysis) -> Page:
-    """`sections` has one for each of the analysis's pools."""
-    page, pairs = sections_report(sections), zip(analysis.pools, sections, strict=True)
-    paragraphs = [methods(result, analysis.options.settings, section) for result, section in pairs]
-    return replace(page, parts=(*page.parts, _methods_part(paragraphs)))
-
-
-def drift_report(sections: Sequence[Section], drift: DriftAnalysis) -> Page:
-    """`sections` has one for each of the analysis's pools."""
-    parts = tuple(replace(part, lead="") for part in map(_drift_part, drift.pools, sections))
-    return replace(sections_report(sections), parts=parts)
-
-
-def with_commands(page: Page, commands: Sequence[str]) -> Page:
-    part = Part(
-        heading="To reproduce this",
-        lead="With the same calibrations in place, this gives the same figures and saves no calibration.",
-        contents=tuple(Quotation(command, is_command=True) for command in commands),
-    )
-    return replace(page, parts=(*page.parts, part))
-
-
-def _if_possible(check: Callable[[Analysis], Sequence[Section]], analysis: Analysis) -> Sequence[Section]:
-    try:
-        with np.errstate(all="ignore"):
-            return check(analysis)
-    except (ValueError, ArithmeticError):  # numpy's own are among these. The curves stand without the checks
-        return ()
-
-
-def _verdict(preview: Section, checks: Sequence[Part], *, is_checked: bool) -> Verdict:
-    warnings = sentences(preview, "warning")
-    return Verdict(
-        subject=preview.heading,
-        sentence=preview.verdict,
-        details=tuple(check.lead for check in checks),
-        warnings=tuple(warnings if is_checked else [*warnings, NOT_CHECKED]),
-    )
-
-
-def _preview_parts(
-    result: PoolResult, preview: Section, comparisons: Sequence[Comparison], options: Options
-) -> Iterator[Part]:
-    axes = axes_of(result.pool)
-    yield Part(
-        heading=f"{preview.heading}: what do the units have in common?",
-        lead="The closer the curves lie once they are divided by their scales, the more the units share.",
-        contents=(raw_curves(comparisons, axes), scaled_curves(comparisons, axes)),
-    )
-    tables = [each for each in preview.blocks if isinstance(each, Table)]
-    charts = changes_chart(comparisons, axes), scales_chart(comparisons)
-    yield Part(
-        heading=f"{preview.heading}: what would change?",
-        contents=(*charts, *tables, *notes(result, comparisons, options)),
-    )
-    yield Part(heading=f"{preview.heading}: unit by unit", contents=(unit_panels(comparisons, axes),))
-
-
-def _part(section: Section) -> Part:
-    return Part(heading=section.heading, lead=section.verdict, contents=section.blocks)
-
-
-def _drift_parts(drift: DriftAnalysis, result: PoolResult, analysis: Analysis) -> Iterator[Part]:
-    own = replace(drift, pools=tuple(each for each in drift.pools if _nearest(each, analysis) is result))
-    return map(_drift_part, own.pools, drift_sections(own))
-
-
-def _drift_part(found: PoolDrift, section: Section) -> Part:
-    """A page has room for every unit's history, where a terminal draws a few."""
-    contents: list[Content] = [
-        history_panels(found) if isinstance(each, Chart) and each.title == HISTORY_TITLE else each
-        for each in section.blocks
+def full_report(fits: Sequence[Fit], checked: Sequence[Checked], program: Sequence[str]) -> Page:
+    """`checked` has the fits that are shown in full. `program` starts a command that reads the same input."""
+    parts = [section for each in checked for section in _device_parts(each)]
+    paragraphs = [text for each in checked for text in _methods(each.fit, each.validation)]
+    is_live = bool(fits[0].inventory.setups)
+    commands = [
+        command_line([*program, "--dry-run"], _pinned(each.fit) if is_live else each.fit.options)
+        for each in checked
     ]
-    if not found.drift.sweep and any(len(each.days) > 1 for each in found.units):
-        contents.insert(0, history_panels(found))
-    return replace(_part(section), contents=tuple(contents))
+    return _page(
+        fits[0].inventory,
+        summaries=tuple(replace(section_for(fit), blocks=tuple(map(Text, fit.notes))) for fit in fits),
+        parts=(*parts, *_endings(paragraphs, commands)),
+        units=tuple(
+            sorted({c.unit for each in checked for c in telling_units(list(each.fit.units.values()))})
+        ),
+    )
 
 
-def _nearest(found: PoolDrift, analysis: Analysis) -> PoolResult | None:
-    """Drift forms its own pools. Each is shown with the fitted one that has most of its units, if any."""
-    units = {each.unit for each in found.units}
-    fitted = [each for each in analysis.pools if each.pool.device == found.pool.device]
-
-    def shared(result: PoolResult) -> int:
-        return sum(unit.unit in units for unit in result.units)
-
-    return max(filter(shared, fitted), key=shared, default=None)
+def check_report(results: Sequence[Result], fits: Sequence[Fit], inventory: Inventory, command: str) -> Page:
+    """For a command that answers one question. With `validate`, `fits` has one for each result."""
+    pairs = zip(fits, results, strict=False)
+    paragraphs = [text for fit, each in pairs if isinstance(each, Validation) for text in _methods(fit, each)]
+    sections = [section for each in results for section in sections_of(each)]
+    return _page(inventory, parts=(*sections, *_endings(paragraphs, [command])))
 
 
-def _methods_part(paragraphs: Sequence[str]) -> Part:
-    return Part(heading="Methods", lead="To paste into a paper.", contents=tuple(map(Quotation, paragraphs)))
+def command_line(program: Sequence[str], options: Options) -> str:
+    """Each value is joined to its option, so that none can be taken for one."""
+    given = [FLAGS.get(pair, f"--{pair[0]}={pair[1]}") for pair in options.texts()]
+    return shlex.join([*program, *given, "--report=report.html"])
+
+
+def _page(inventory: Inventory, **contents: Any) -> Page:
+    origin = f"Report of {datetime.now(UTC):%Y-%m-%d %H:%M} UTC, on {inventory.origin}."
+    return Page(origin=origin, notices=(*inventory.unreachable.values(), *inventory.notes), **contents)
+
+
+def _pinned(fit: Fit) -> Options:
+    """With every unit's calibration named, since what is active or newest on a cluster changes."""
+    sources = [member.source for each in fit.fitted for member in each.pool.members]
+    return replace(fit.options, use=tuple((each.unit, each.name) for each in sources if each.x))
+
+
+def _device_parts(checked: Checked) -> Iterator[Section]:
+    for pool in checked.fit.pools:
+        if changes := list(pool.units.values()):
+            yield Section(
+                heading=f"{pool.heading}: what would change?",
+                blocks=(
+                    changes_chart(changes, pool.words),
+                    changes_table(most_changed_first(changes), pool.words),
+                ),
+                details=(scales_chart(changes), *pool_details(pool)),
+            )
+            yield Section(
+                heading=f"{pool.heading}: what do the units have in common?",
+                verdict=(
+                    "The closer the curves lie once they are divided by their scales, the more the "
+                    "units share."
+                ),
+                blocks=tuple(common_charts(changes, pool.words)),
+            )
+            yield Section(heading=f"{pool.heading}: unit by unit", blocks=(unit_panels(changes, pool.words),))
+    shown = set(checked.fit.todo)
+    for result in (checked.validation, checked.sensitivity, checked.drift):
+        for answer in result.pools:
+            if answer.units.keys() & checked.fit.units.keys():  # drift forms pools of its own
+                [section] = sections_of(answer)
+                yield replace(section, todo=tuple(each for each in section.todo if each not in shown))
+
+
+def _methods(fit: Fit, validation: Validation) -> list[str]:
+    return [methods(pool, own) for pool, own in zip(fit.pools, validation.pools, strict=True) if pool.units]
+
+
+def _endings(paragraphs: Sequence[str], commands: Sequence[str]) -> Iterator[Section]:
+    if paragraphs:
+        blocks = tuple(Text(each, "quotation") for each in paragraphs)
+        yield Section(heading="Methods", verdict="To paste into a paper.", blocks=blocks)
+    if commands:
+        yield Section(
+            heading="To reproduce this",
+            verdict=(
+                "With the same calibrations in place, this gives the same figures and saves no calibration."
+            ),
+            blocks=tuple(Text(each, "command") for each in commands),
+        )

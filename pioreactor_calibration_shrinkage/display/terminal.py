@@ -2,42 +2,68 @@
 
 import re
 import textwrap
-from collections.abc import Sequence
-from itertools import zip_longest
+from collections.abc import Iterator, Sequence
+from itertools import groupby, zip_longest
 
-from ..words import printable
-from .blocks import Block, Section, Table, Text
+from ..results import Finding
+from ..words import listed, printable
+from .blocks import Block, Chart, Panels, Section, Table, Text
 from .terminal_chart import chart_text
 from .wrapping import WIDTH, wrap
 
 GAP = "  "
+MOST_FINDINGS = 6
+MOST_ROWS = 8
+MARKS = {"urgent": "!!", "check": "!", "note": "-"}
 _NUMERIC = re.compile(r"[-+±<>]?([\d.,]+(e[-+]\d+)?%?)?")
 
 
-def render(sections: Sequence[Section]) -> str:
-    return "\n\n".join(map(_section_text, sections))
+def render(sections: Sequence[Section], *, details: bool = False) -> str:
+    """Without `details`, each section is cut to what fits on one screen."""
+    return "\n\n".join(_section_text(section, details) for section in sections)
 
 
 def render_blocks(blocks: Sequence[Block]) -> str:
-    """Sentences of one tone follow each other line by line. An empty line parts everything else."""
-    text = ""
-    for before, block in zip([None, *blocks], blocks, strict=False):
-        if before:
-            is_run = isinstance(before, Text) and isinstance(block, Text) and before.tone == block.tone
-            text += "\n" if is_run else "\n\n"
-        text += _block_text(block)
-    return text
+    """Sentences follow each other line by line. An empty line parts everything else."""
+    shown = [block for block in blocks if not isinstance(block, Panels)]
+    runs = groupby(shown, lambda block: isinstance(block, Text))
+    return "\n\n".join(("\n" if is_text else "\n\n").join(map(_block_text, run)) for is_text, run in runs)
 
 
-def _section_text(section: Section) -> str:
+def _section_text(section: Section, details: bool) -> str:
     heading = _paragraph(section.heading)
-    head = "\n".join([heading, "=" * min(len(heading), WIDTH), _paragraph(section.verdict)])
-    return "\n\n".join(filter(None, [head, render_blocks(section.blocks)]))
+    head = [heading, "=" * min(len(heading), WIDTH), _paragraph(section.verdict)]
+    blocks = (*section.blocks, *section.details) if details else list(map(_shortened, section.blocks))
+    parts = [
+        "\n".join(filter(None, head)),
+        "\n".join(_todo_lines(section.todo, details)),
+        render_blocks(blocks),
+    ]
+    return "\n\n".join(filter(None, parts))
 
 
-def _block_text(block: Block) -> str:
+def _todo_lines(todo: Sequence[Finding], details: bool) -> Iterator[str]:
+    """Whatever is cut, the units that need attention are all named."""
+    shown = todo if details or len(todo) <= MOST_FINDINGS else todo[: MOST_FINDINGS - 1]
+    for finding in shown:
+        yield _paragraph(f"{MARKS[finding.severity]} {finding}")
+    if rest := todo[len(shown) :]:
+        units = list(dict.fromkeys(each.unit or "the cluster" for each in rest))
+        yield _paragraph(
+            f"{MARKS[rest[0].severity]} {len(rest)} more, on {listed(units, 40)}: see `--details`."
+        )
+
+
+def _shortened(block: Block) -> Block:
+    if not isinstance(block, Table) or len(block.rows) <= MOST_ROWS:
+        return block
+    more = f"`--details` lists the other {len(block.rows) - MOST_ROWS:,}."
+    return Table(block.columns, block.rows[:MOST_ROWS], f"{block.caption} {more}".strip())
+
+
+def _block_text(block: Text | Table | Chart) -> str:
     if isinstance(block, Text):
-        return _paragraph(f"! {block.text}" if block.tone == "warning" else block.text)
+        return _paragraph(block.text)
     return _table_text(block) if isinstance(block, Table) else chart_text(block)
 
 

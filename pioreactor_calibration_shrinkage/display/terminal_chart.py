@@ -12,7 +12,7 @@ from ..words import listed, number, printable
 from .blocks import Chart, Span, Trace
 from .wrapping import WIDTH, wrap
 
-HEIGHT = 17  # with its title and legend, it fits a 24-line window
+HEIGHT = 11  # it shares one screen with the verdict and a table
 MOST_TRACES = 50  # of one style: more only blacken the picture
 MOST_TICKS = 6
 # In the order of drawing, so that points stay visible on top of curves.

@@ -1,12 +1,10 @@
 """Writing calibrations to a folder in the host's layout."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from uuid import uuid4
 
 from ..calibrations.names import require_name
-from ..calibrations.record import Calibration
-from ..calibrations.yaml_format import encode
 from ..errors import ShrinkageError
 from ..words import printable
 
@@ -18,11 +16,6 @@ def taken_in(directory: Path | str) -> frozenset[tuple[str, str, str]]:
         for folder in Path(directory).glob("*/*/")
         for path in folder.glob("*.yaml")
     )
-
-
-def write_out(calibrations: Iterable[Calibration], directory: Path | str) -> list[Path]:
-    files = {(each.unit, each.device, each.name): encode(each) for each in calibrations}
-    return write_texts(files, directory)
 
 
 def write_texts(files: Mapping[tuple[str, str, str], str], directory: Path | str) -> list[Path]:

@@ -1,9 +1,11 @@
 """Name the new calibrations and fix their text, so that what is previewed is what is sent."""
 
 import secrets
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
 from itertools import count
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -14,6 +16,10 @@ from ..calibrations.names import MAX_NAME_LENGTH, NAME_RULE, is_valid_name, near
 from ..calibrations.record import SHRUNK_PREFIX, Calibration, Inventory, UnitSetup
 from ..errors import ShrinkageError
 from ..words import quoted
+from .output import taken_in, write_texts
+
+if TYPE_CHECKING:
+    from .outcomes import Outcome
 
 MAX_LABEL_LENGTH = 60  # leaves most of a name to its source
 
@@ -36,12 +42,39 @@ class Plan(Struct, frozen=True, kw_only=True):
     created_at: datetime
     changes: tuple[Change, ...]
 
+    def write(self, folder: Path | str) -> list[Path]:
+        """Write `folder/<unit>/<device>/<name>.yaml` for all of them, or for none. Nothing is replaced."""
+        return write_texts({(each.unit, each.device, each.name): each.text for each in self.changes}, folder)
 
-def make_plan(drafts: Sequence[Calibration], inventory: Inventory, *, label: str | None = None) -> Plan:
+    def save(
+        self, *, activate: bool = False, should_stop: Callable[[], bool] = lambda: False
+    ) -> tuple["Outcome", ...]:
+        """Send them to the workers, from the leader. The command `undo` reverses it."""
+        from ..sources.cluster import ClusterStore
+        from .apply import apply
+        from .journal import Journal
+
+        if any(each.setup is None for each in self.changes):
+            raise ShrinkageError("What is read from files is never sent to a cluster. Write it to a folder.")
+        return apply(self, ClusterStore(), Journal.on_leader(), activate=activate, should_stop=should_stop)
+
+    def __repr__(self) -> str:
+        return "\n".join(
+            [f"Run {self.run}:", *(f"  {each.unit}/{each.device}/{each.name}" for each in self.changes)]
+        )
+
+
+def make_plan(
+    drafts: Sequence[Calibration],
+    inventory: Inventory,
+    *,
+    label: str | None = None,
+    folder: Path | None = None,
+) -> Plan:
     """`drafts` are complete but for their names. If one name is taken, the label of all gets a number."""
     now = datetime.now(UTC).replace(microsecond=0)
     run = f"{now:%y%m%d}-{secrets.token_hex(2)}"
-    label = _free_label(run if label is None else check_label(label), drafts, inventory)
+    label = _free_label(run if label is None else check_label(label), drafts, inventory, folder)
     active = {(each.unit, each.device): each.name for each in inventory.calibrations if each.active}
     changes = []
     for draft in drafts:
@@ -73,8 +106,9 @@ def _new_name(label: str, draft: Calibration) -> str:
     return f"{SHRUNK_PREFIX}{label}-{nearest_name(draft.name) or draft.device}"[:MAX_NAME_LENGTH].rstrip()
 
 
-def _free_label(wanted: str, drafts: Sequence[Calibration], inventory: Inventory) -> str:
+def _free_label(wanted: str, drafts: Sequence[Calibration], inventory: Inventory, folder: Path | None) -> str:
     taken = inventory.taken | {(each.unit, each.device, each.name) for each in inventory.calibrations}
+    taken |= taken_in(folder) if folder else frozenset()
     labels = (wanted if number == 1 else f"{wanted}-{number}" for number in count(1))
     return next(
         label

@@ -7,6 +7,7 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 from ..calibrations import yaml_format
+from ..calibrations.archives import YAML_SUFFIXES, is_litter, read_zip
 from ..calibrations.holdings import is_shrunk
 from ..calibrations.limits import MAX_BYTES, MAX_UNITS, MAX_YAML_BYTES, check_limit
 from ..calibrations.names import is_valid_name
@@ -18,7 +19,6 @@ from ..tables.calibrations import read_sheets
 from ..tables.roles import Request, check_columns
 from ..tables.sheets import Sheet, csv_sheet, memory_sheet
 from ..words import printable, quoted
-from .archives import YAML_SUFFIXES, is_litter, read_zip
 from .folders import HOST_DEVICES, list_folder, place, read_file, unit_of
 from .interface import Progress
 

@@ -5,10 +5,10 @@ import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path, PurePosixPath
 
+from ..calibrations.archives import YAML_SUFFIXES, is_litter
 from ..calibrations.devices import HOST_NAMES, OD, OTHER, PUMP, Device, device_named, device_of_type
 from ..calibrations.limits import MAX_BYTES, MAX_FILES, check_limit
 from ..errors import ShrinkageError
-from .archives import YAML_SUFFIXES, is_litter
 
 HOST_DEVICES = (OD.family, *HOST_NAMES)
 

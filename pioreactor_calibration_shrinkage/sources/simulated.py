@@ -6,9 +6,8 @@ from datetime import UTC, datetime, timedelta
 import numpy as np
 from msgspec import Struct
 
-from ..calibrations.curves import Poly
 from ..calibrations.devices import OD, PUMP, STIRRER, device_named
-from ..calibrations.record import Calibration, Inventory
+from ..calibrations.record import Calibration, Inventory, Poly
 from ..stats.arrays import Array
 from .interface import Progress, choose_units
 

@@ -5,9 +5,9 @@ from urllib.parse import quote
 
 from msgspec import Struct
 
+from ..calibrations.archives import is_litter, read_zip
 from ..calibrations.limits import MAX_FILES
 from ..errors import ShrinkageError
-from .archives import is_litter, read_zip
 from .host import Host, Request, garbled, wrong_address
 from .target import Refused, WorkerError
 from .threads import for_each

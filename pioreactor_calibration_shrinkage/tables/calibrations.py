@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from datetime import UTC, datetime, timedelta
+from datetime import timedelta
 from statistics import median_low
 from typing import Any
 
@@ -11,7 +11,7 @@ from ..calibrations.devices import INSTRUMENT, OD, OD_HEADERS, OTHER, PUMP, Devi
 from ..calibrations.likeness import is_same_supply, voltage
 from ..calibrations.limits import MAX_FILES, MAX_POINTS, check_limit
 from ..calibrations.names import require_name
-from ..calibrations.record import Calibration
+from ..calibrations.record import UNDATED, Calibration
 from ..errors import ShrinkageError, UnknownColumns
 from ..words import listed, quoted
 from .finding import Block, find_blocks
@@ -22,8 +22,6 @@ from .roles import Request, table_device
 from .sheets import Sheet
 from .sittings import PAUSE_HOURS, Sitting, is_split_by_date, named_sittings, refuse_fragments, start_of
 from .values import Table
-
-UNDATED = datetime(2000, 1, 1, tzinfo=UTC)  # fixed, so that one file always gives one result
 
 
 def read_sheets(

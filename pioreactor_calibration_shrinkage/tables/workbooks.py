@@ -14,9 +14,9 @@ from openpyxl import load_workbook
 # The public readers either drop merged cells, or build every cell that a sheet or a merge claims to span.
 from openpyxl.worksheet._reader import FORMULA_TAG, WorkSheetParser
 
+from ..calibrations.archives import read_zip
 from ..calibrations.limits import MAX_BYTES, MAX_CSV_ROWS, check_limit
 from ..errors import ShrinkageError
-from ..sources.archives import read_zip
 from ..words import listed, quoted
 from .sheets import Row, Sheet, as_cell
 from .values import UNSAVED_FORMULA

@@ -4,34 +4,23 @@ from urllib.parse import urlencode
 
 from flask import request, request_started
 
-from .messages import Choices
+from ..options import Options
 
 ROUTE = "/shrinkage"  # the host puts /api before it
 
 
-def choices_in_request() -> Choices:
-    """Other parameters are passed over, so that they cannot defeat the cache."""
-    query = request.args
-    return Choices(
-        device=query.get("device", ""),
-        operator_error=query.get("operator-error", ""),
-        use=tuple(query.getlist("use")),
-        exclude=tuple(query.getlist("exclude")),
-    )
+def options_in_request() -> Options:
+    """The parameters are the command's options. Raises OptionError for one that is unknown or wrong."""
+    given = {name.replace("-", "_"): [text for text in texts if text] for name, texts in request.args.lists()}
+    return Options.parse(**given)
 
 
-def query_for(choices: Choices) -> str:
-    given = {
-        "device": choices.device,
-        "operator-error": choices.operator_error,
-        "use": choices.use,
-        "exclude": choices.exclude,
-    }
-    return "?" + urlencode({name: value for name, value in given.items() if value}, doseq=True)
+def query_for(options: Options) -> str:
+    return f"?{urlencode(options.texts())}"
 
 
-def page_address(origin: str, choices: Choices) -> str:
-    return f"{origin}/api{ROUTE}{query_for(choices)}"
+def page_address(origin: str, options: Options) -> str:
+    return f"{origin}/api{ROUTE}{query_for(options)}"
 
 
 class BrowserOrigin:

@@ -4,14 +4,7 @@ from typing import Any
 
 from msgspec import Struct
 
-
-class Choices(Struct, frozen=True, kw_only=True):
-    """Unchecked text, as the options of the same names take it."""
-
-    device: str = ""
-    operator_error: str = ""
-    use: tuple[str, ...] = ()
-    exclude: tuple[str, ...] = ()
+from ..options import Options
 
 
 class Offer(Struct, frozen=True):
@@ -36,7 +29,7 @@ class Account(Struct, frozen=True, kw_only=True):
 
 
 class MakePage(Struct, frozen=True, tag=True):
-    choices: Choices
+    options: Options
 
 
 class MakeSurvey(Struct, frozen=True, tag=True):
@@ -44,7 +37,7 @@ class MakeSurvey(Struct, frozen=True, tag=True):
 
 
 class MakePreview(Struct, frozen=True, tag=True):
-    choices: Choices
+    options: Options
     picks: dict[str, Offer]  # by unit: these and no others are pooled
 
 
@@ -89,7 +82,6 @@ class Candidates(Struct, frozen=True, kw_only=True):
 
 class Survey(Struct, frozen=True, kw_only=True):
     units: tuple[Candidates, ...]
-    operator_errors: dict[str, str]  # label -> percentage
     remarks: tuple[str, ...]
 
 

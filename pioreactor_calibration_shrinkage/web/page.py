@@ -4,12 +4,12 @@ from http import HTTPStatus
 
 from flask import Response
 
-from ..display.html import render_page
-from ..display.html_page import Page
-from ..errors import ShrinkageError
-from .address import choices_in_request
+from ..display.html import Page, render_page
+from ..errors import OptionError, ShrinkageError
+from ..options import Options
+from .address import options_in_request
 from .child import ask
-from .messages import Choices, Document, MakePage
+from .messages import Document, MakePage
 from .shared_work import SharedWork
 
 KEEP_S = 15.0  # longer than a run of reloads, and shorter than making or activating a calibration
@@ -19,16 +19,21 @@ WORKING = "The report is being worked out, which takes a while for a large clust
 
 
 def shrinkage_page() -> Response:
-    document = _documents.result(choices_in_request(), wait_s=WAIT_S)
+    try:
+        document = _documents.result(options_in_request(), wait_s=WAIT_S)
+    except OptionError as error:
+        document = Document(
+            HTTPStatus.BAD_REQUEST, render_page(Page(notices=(f"Check the address. {error}",)))
+        )
     if document is None:
         working = Page(notices=(WORKING,), reload_after_s=RELOAD_AFTER_S)
         document = Document(HTTPStatus.ACCEPTED, render_page(working))
     return Response(document.html, document.status, {"Cache-Control": "no-store"}, mimetype="text/html")
 
 
-def _make(choices: Choices) -> Document:
+def _make(options: Options) -> Document:
     try:
-        return ask(MakePage(choices), Document)
+        return ask(MakePage(options), Document)
     except ShrinkageError as error:
         return Document(HTTPStatus.SERVICE_UNAVAILABLE, render_page(Page(notices=(str(error),))))
 

@@ -6,11 +6,12 @@ from pioreactor.calibrations.session_flow import SessionContext, fields, steps
 from pioreactor.calibrations.structured_session import CalibrationSession, CalibrationStep
 
 from ..errors import ShrinkageError
+from ..options import TRUST_EXPLAINED, TRUST_LEVELS, Options
 from ..words import listed
 from .address import BrowserOrigin, page_address
 from .child import ask
 from .consent import SaveStep, StopsOnAbort
-from .messages import Candidates, Choices, MakePreview, MakeSurvey, Preview, Survey
+from .messages import Candidates, MakePreview, MakeSurvey, Preview, Survey
 from .steps import (
     AFTER_THE_HOSTS_OWN,
     DEVICES,
@@ -54,16 +55,14 @@ class Choose(Step):
 
     def show(self, context: SessionContext) -> CalibrationStep:
         survey, answers = kept(context, Survey), context.data.get("answers", {})
-        levels = list(survey.operator_errors)
+        levels = list(TRUST_LEVELS)
         form = [fields.choice(TRUST, levels, "Who calibrated?", answers.get(TRUST, levels[0]))]
         for each in survey.units:
             default = answers.get(_field(each), each.default or SKIP)
             form.append(fields.choice(_field(each), [*each.offers, SKIP], each.unit, default))
-        explanation = (
-            "A slip such as a mismeasured stock puts one unit's whole calibration off. The likelier that is, "
-            "the more each unit is pulled towards the others."
+        return steps.form(
+            "Choose trust and calibrations", paragraphs([TRUST_EXPLAINED, *survey.remarks]), form
         )
-        return steps.form("Choose trust and calibrations", paragraphs([explanation, *survey.remarks]), form)
 
     def take(self, context: SessionContext) -> str:
         form = self.show(context).fields
@@ -76,12 +75,12 @@ class Choose(Step):
         picks = {each.unit: each.offers[label] for each, label in labels if label != SKIP}
         if len(picks) < 2:
             raise ShrinkageError("Pooling takes two units or more. Pick a calibration for at least two.")
-        choices = _choices(context.session.target_device, survey, answers)
-        preview = ask(MakePreview(choices, picks), Preview)
+        options = _options(context.session.target_device, survey, answers)
+        preview = ask(MakePreview(options, picks), Preview)
         skipped = [each.unit for each, label in labels if label == SKIP]
         absent = (*survey.remarks, *([f"Skipped: {listed(skipped)}."] if skipped else []))
         keep(context, replace(preview, warnings=tuple(dict.fromkeys((*absent, *preview.warnings)))))
-        keep(context, choices)
+        keep(context, options)
         return Look.step_id
 
 
@@ -92,7 +91,7 @@ class Look(Step):
 
     def show(self, context: SessionContext) -> CalibrationStep:
         preview = kept(context, Preview)
-        address = page_address(context.data["origin"], kept(context, Choices))
+        address = page_address(context.data["origin"], kept(context, Options))
         texts = [*preview.verdicts, f"For the full report, open this in a new tab:\n{address}"]
         step = steps.form("What would change", paragraphs(texts), [next_field([TO_TABLE, TO_LAST_STEP])])
         return with_back(step, chart=preview.chart, dialog={"height": "auto"})
@@ -139,12 +138,12 @@ def _field(candidates: Candidates) -> str:
     return f"unit {candidates.unit}"
 
 
-def _choices(device: str, survey: Survey, answers: dict[str, str]) -> Choices:
+def _options(device: str, survey: Survey, answers: dict[str, str]) -> Options:
     """For the page's address, which stays short since defaults are left unsaid."""
     changed = [(each, label) for each in survey.units if (label := answers[_field(each)]) != each.default]
-    return Choices(
+    return Options(
         device=device,
-        operator_error=survey.operator_errors[answers[TRUST]],
-        use=tuple(f"{each.unit}={each.offers[label].name}" for each, label in changed if label != SKIP),
+        operator_error=TRUST_LEVELS[answers[TRUST]],
+        use=tuple((each.unit, each.offers[label].name) for each, label in changed if label != SKIP),
         exclude=tuple(each.unit for each, label in changed if label == SKIP),
     )

@@ -1,102 +1,96 @@
-"""The command line's job, run for the browser. It imports numpy on use, once that is known to be there."""
+"""The main job, run for the browser. It imports numpy on use, once that is known to be there."""
 
+from collections.abc import Mapping
 from http import HTTPStatus
 
-import msgspec
 from msgspec.structs import replace
 
-from ..calibrations.choosing import devices_found
-from ..calibrations.holdings import Holdings
-from ..cli import values
-from ..cli.inputs import Inputs
-from ..cli.job import Job
-from ..cli.loading import devices_for, fetch
-from ..cli.reproduce import percent_text
-from ..cli.trust import OPERATOR_ERRORS
-from ..display.blocks import sentences
-from ..display.html import render_page
-from ..display.html_page import Link, Page
-from ..display.left_alone import remarks
+from ..calibrations.choosing import Choice, choices, devices_found
+from ..calibrations.record import Calibration, Inventory
+from ..display.html import Link, Page, render_page
 from ..errors import ShrinkageError
-from ..saving.activation import outlook
-from ..sources.cluster import ClusterStore
+from ..loading import PROGRAM_ON_LEADER, fetch
+from ..options import Options
+from ..saving.journal import digest
+from ..words import counted
 from .address import query_for
-from .messages import Choices, Document, Offer, Preview, Survey
-from .offers import candidates, check_picks
+from .messages import Candidates, Document, Offer, Preview, Survey
 
 
-def document(choices: Choices) -> Document:
+def document(options: Options) -> Document:
     """The report on one device: by default the first that there is."""
+    inventory = fetch(units=options.units, exclude=options.exclude)
+
+    from ..analysis import pool_devices
+    from ..display.report import full_report
+    from ..fit import Checked
+
+    found, shown = devices_found(inventory), []
     try:
-        inputs = _inputs(choices)
+        fits = pool_devices(inventory, replace(options, device=options.device or next(iter(found), None)))
+        shown = [fit.device for fit in fits]
+        page = full_report(fits, [Checked.of(fit) for fit in fits if fit.units], PROGRAM_ON_LEADER)
     except ShrinkageError as error:
-        return Document(HTTPStatus.BAD_REQUEST, render_page(Page(notices=(f"Check the address. {error}",))))
-    job = _job(inputs)
-    found = devices_found(job.inventory)
-    try:
-        devices = devices_for(inputs, job.inventory)
-        job = replace(job, devices=devices if inputs.device else devices[:1])
-        page = _report(job)
-    except ShrinkageError as error:
-        page = Page(notices=(str(error), *remarks(job.inventory)))
-    links = (Link(device, query_for(Choices(device=device)), device in job.devices) for device in found)
+        page = Page(notices=(str(error), *_remarks(inventory)))
+    links = (Link(device, query_for(Options(device=device)), device in shown) for device in found)
     return Document(HTTPStatus.OK, render_page(replace(page, links=tuple(links))))
 
 
 def survey(device: str) -> Survey:
-    inventory = _job(Inputs(device=device)).inventory
-    holdings = Holdings(inventory.calibrations, device)
-    units = [candidates(holdings, unit) for unit in inventory.units if holdings.candidates(unit)]
+    inventory = fetch(device)
+    units = choices(inventory, Options(device=device))
     if len(units) < 2:
-        shortage = (
-            f"Pooling takes {device} calibrations on two units, and {len(units)} had one. Calibrate more."
+        shortage = f"{f'Only {units[0].unit}' if units else 'No Pioreactor'} has a {device} calibration."
+        raise ShrinkageError(
+            " ".join([shortage, "Calibrate at least two, then run this again.", *_remarks(inventory)])
         )
-        raise ShrinkageError(" ".join([shortage, *remarks(inventory)]))
-    errors = {label: percent_text(error) for label, error in OPERATOR_ERRORS.items()}
-    bare = [
-        f"{unit} has no {device} calibration." for unit in inventory.units if not holdings.candidates(unit)
-    ]
-    return Survey(units=tuple(units), operator_errors=errors, remarks=(*remarks(inventory), *bare))
+    bare = sorted(set(inventory.units) - {each.unit for each in units})
+    return Survey(
+        units=tuple(map(_candidates, units)),
+        remarks=(*_remarks(inventory), *(f"{unit} has no {device} calibration." for unit in bare)),
+    )
 
 
-def preview(choices: Choices, picks: dict[str, Offer]) -> Preview:
+def preview(options: Options, picks: Mapping[str, Offer]) -> Preview:
+    """Of exactly the calibrations that were picked from the survey."""
     use = tuple((unit, offer.name) for unit, offer in picks.items())
-    job = _job(replace(_inputs(choices), units=tuple(picks), use=use, exclude=()))
-    check_picks(picks, job.inventory, choices.device)
-    proposal = replace(job, devices=devices_for(job.inputs, job.inventory)).propose()
+    options = replace(options, units=tuple(picks), use=use, exclude=())
+    inventory = fetch(options.device, units=options.units)
+    _check_picks(picks, inventory, options)
 
-    from .widgets import chart_widget, table_widget
+    from ..analysis import pool_devices
+    from .previews import preview_of
 
-    return Preview(
-        plan=msgspec.to_builtins(proposal.plan),
-        verdicts=tuple(f"{section.heading}: {section.verdict}" for section in proposal.sections),
-        warnings=(
-            *remarks(job.inventory, proposal.analysis.left_alone, proposal.notes),
-            *(text for section in proposal.sections for text in sentences(section, "warning")),
-        ),
-        activation=tuple(outlook(proposal.plan.changes).sentences),
-        notes=tuple(text for section in proposal.sections for text in sentences(section, "plain")),
-        chart=chart_widget(proposal.analysis, job.inventory),
-        table=table_widget(proposal.sections),
+    return preview_of(pool_devices(inventory, options))
+
+
+def _remarks(inventory: Inventory) -> tuple[str, ...]:
+    return *inventory.unreachable.values(), *inventory.notes
+
+
+def _candidates(choice: Choice) -> Candidates:
+    offers = {_label(each): _offer(each) for each in choice.candidates}
+    return Candidates(
+        unit=choice.unit, offers=offers, default=_label(choice.chosen) if choice.chosen else None
     )
 
 
-def _inputs(choices: Choices) -> Inputs:
-    return Inputs(
-        device=choices.device or None,
-        operator_error=values.operator_error(choices.operator_error or values.AUTO),
-        use=tuple(map(values.pair, choices.use)),
-        exclude=tuple(unit for text in choices.exclude for unit in values.names(text)),
-    )
+def _check_picks(picks: Mapping[str, Offer], inventory: Inventory, options: Options) -> None:
+    held = {each.unit: each.candidates for each in choices(inventory, options)}
+    for unit, offer in picks.items():
+        if unit in inventory.unreachable:
+            raise ShrinkageError(f"{inventory.unreachable[unit]} Then try again, or skip {unit}.")
+        if offer not in map(_offer, held.get(unit, ())):
+            raise ShrinkageError(
+                f"{unit}'s {offer.name} has been changed or deleted since it was listed. "
+                "Pick another, or abort and run the protocol again."
+            )
 
 
-def _job(inputs: Inputs) -> Job:
-    """Its devices are yet to be chosen."""
-    source = ClusterStore()
-    return Job(source=source, inventory=fetch(source, inputs), inputs=inputs, devices=())
+def _offer(calibration: Calibration) -> Offer:
+    measured = (calibration.created_at, calibration.x, calibration.y, calibration.settings)
+    return Offer(calibration.name, digest(repr(measured).encode()))
 
 
-def _report(job: Job) -> Page:
-    from ..cli.reporting import proposal_page
-
-    return proposal_page(job.propose())
+def _label(calibration: Calibration) -> str:
+    return f"{calibration.name} ({calibration.created_at:%Y-%m-%d}, {counted(len(calibration.x), 'point')})"

@@ -16,12 +16,12 @@ NICENESS = 10  # the leader may be running experiments
 
 def perform(task: Task) -> object:
     match task:
-        case MakePage(choices):
-            return proposals.document(choices)
+        case MakePage(options):
+            return proposals.document(options)
         case MakeSurvey(device):
             return proposals.survey(device)
-        case MakePreview(choices, picks):
-            return proposals.preview(choices, picks)
+        case MakePreview(options, picks):
+            return proposals.preview(options, picks)
         case Save(plan, activate, ticket):
             return writing.save(msgspec.convert(plan, Plan), activate, ticket)
         case ListRuns(device):

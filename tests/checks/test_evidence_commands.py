@@ -12,19 +12,18 @@ import rig
 import simulated
 from click.testing import CliRunner
 from msgspec.structs import replace
+from simulated import write_files
 
-from pioreactor_calibration_shrinkage.analysis.histories import select_histories
-from pioreactor_calibration_shrinkage.calibrations.curves import Poly
-from pioreactor_calibration_shrinkage.cli.evidence import COMMANDS
+import pioreactor_calibration_shrinkage as shrinkage_library
+from pioreactor_calibration_shrinkage.calibrations.record import Poly
+from pioreactor_calibration_shrinkage.cli.checks import COMMANDS
 from pioreactor_calibration_shrinkage.cli.main import shrinkage
-from pioreactor_calibration_shrinkage.display.evidence import NOT_CHECKED, evidence_lines
-from pioreactor_calibration_shrinkage.saving.output import write_out
 
 NAMES = [command.name for command in COMMANDS]
 
 
 def folder_of(cluster, path):
-    write_out([replace(each, curve=Poly((1.0, 0.0))) for each in cluster.inventory().calibrations], path)
+    write_files([replace(each, curve=Poly((1.0, 0.0))) for each in cluster.inventory().calibrations], path)
     return path
 
 
@@ -87,23 +86,20 @@ def test_each_command_gives_a_verdict_on_any_cluster(command, name, tmp_path):
 
 
 @pytest.mark.parametrize("name", ODD)
-def test_the_preview_gets_three_lines_on_any_cluster(name):
-    analysis = fitted.analysis_of(ODD[name](np.random.default_rng(0)))
-    lines, found = evidence_lines(analysis.pools[0], analysis.options)
-    assert len(lines) == 3 and NOT_CHECKED not in lines[0].text
-    assert set(found) == {"held_out", "sensitivity", "drift"}
+def test_the_preview_has_its_evidence_on_any_cluster(name):
+    fit = fitted.fit(ODD[name](np.random.default_rng(0)))
+    assert set(fit.to_dict()["evidence"]) == {"held_out", "sensitivity", "drift"}
 
 
 def test_the_preview_and_the_commands_agree(tmp_path):
     cluster = stepped(simulated.pumps(np.random.default_rng(0), 6, visits=6), 4, 3, 1.25)
-    analysis = fitted.analysis_of(cluster)
-    lines, glance = evidence_lines(analysis.pools[0], analysis.options)
-    assert "a step on unit05" in lines[2].text
-    assert glance["drift"] == {
+    preview = fitted.fit(cluster).to_dict()
+    assert preview["todo"][0]["unit"] == "unit05"
+    assert preview["evidence"]["drift"] == {
         unit: each["verdict"] for unit, each in data("drift", cluster, tmp_path / "a")["units"].items()
     }
     held_out = data("validate", cluster, tmp_path / "b")["held_out"]
-    assert glance["held_out"]["standards"]["pooled"] == pytest.approx(held_out["pooled"])
+    assert preview["evidence"]["held_out"]["standards"]["pooled"] == pytest.approx(held_out["pooled"])
 
 
 def test_validate_gives_percentages_by_standards_given_back(tmp_path):
@@ -122,7 +118,6 @@ def test_drift_follows_od_unless_told_not_to(tmp_path):
     } == {"unit03": ["cal-4"]}
     assert units["unit03"]["changes"][0]["percent"] == pytest.approx(-25, abs=4)
     assert units["unit01"]["linear_range"]["verdict"] in ("bends", "curved")
-    assert "organism" in run("drift", "--from", tmp_path).stdout
     assert "too few calibrations" in run("drift", "--from", tmp_path, "--no-history").stdout
     assert "stepped" not in run("drift", "--from", tmp_path, "--beta", 1e6).stdout
 
@@ -131,11 +126,8 @@ def test_drift_looks_past_an_older_active_calibration():
     inventory = simulated.pumps(np.random.default_rng(0), 2, visits=4).inventory()
     held = tuple(replace(each, active=each.name == "cal-2") for each in inventory.calibrations)
     for history, expected in ((True, ["cal-1", "cal-2", "cal-3", "cal-4"]), (False, ["cal-2"])):
-        selection = select_histories(
-            replace(inventory, calibrations=held), ["media_pump"], use={}, history=history
-        )
-        member = selection.pools[0].members[0]
-        assert [each.name for each in (*member.earlier, member.source)] == expected
+        found = shrinkage_library.pool(replace(inventory, calibrations=held), history=history).drift()
+        assert list(found.units["unit01"].calibrations) == expected
 
 
 def test_without_dates_drift_finds_a_step_but_calls_no_unit_due(tmp_path):
@@ -206,7 +198,7 @@ def test_on_the_cluster_each_reads_past_a_dead_worker_and_changes_nothing(comman
 
 
 def test_importing_the_commands_loads_no_numpy():
-    code = "import sys, pioreactor_calibration_shrinkage.cli.evidence; sys.exit('numpy' in sys.modules)"
+    code = "import sys, pioreactor_calibration_shrinkage.cli.checks; sys.exit('numpy' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
 
 

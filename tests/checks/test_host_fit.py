@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from pioreactor.utils.splines import spline_eval, spline_fit
 
-from pioreactor_calibration_shrinkage.calibrations.curves import Spline
+from pioreactor_calibration_shrinkage.calibrations.record import Spline
 from pioreactor_calibration_shrinkage.calibrations.yaml_format import encode
 from pioreactor_calibration_shrinkage.stats.checks.host_fit import host_curves, knot_counts
 from pioreactor_calibration_shrinkage.stats.checks.use import Use

@@ -5,7 +5,6 @@ import pytest
 import simulated
 from msgspec.structs import replace
 
-from pioreactor_calibration_shrinkage.analysis.validation import validate
 from pioreactor_calibration_shrinkage.stats.checks import parallel, reactor_out
 from pioreactor_calibration_shrinkage.stats.checks.fitted_units import Believed
 from pioreactor_calibration_shrinkage.stats.checks.held_out import own_misses, pooled_misses, trials_for
@@ -70,12 +69,14 @@ def test_the_reported_error_is_within_a_quarter_of_the_true_one(name):
 def test_the_closed_form_forgets_a_standard_as_a_refit_does():
     """At a fixed degree only the variances differ. With three units, the shared curve counts."""
     subject = fitted.subject(simulated.od(np.random.default_rng(2), (8,) * 3, own_vials=True), degree=3)
-    readings, trials, refitted, seen = subject.readings, trials_for(subject.data), [], []
+    readings, trials, refitted, seen = subject.fitted.gathered.readings, trials_for(subject.data), [], []
     for unit, x, y in zip(trials.unit, trials.x, trials.y, strict=True):
-        without = refit(readings.only((readings.calibration != unit) | (readings.x != x)), subject.settings)
-        for fit, misses in ((without, refitted), (subject.result.fit, seen)):
+        without = refit(
+            readings.only((readings.calibration != unit) | (readings.x != x)), subject.fitted.settings
+        )
+        for fit, misses in ((without, refitted), (subject.fitted.model, seen)):
             misses.append(subject.use.misses(fit.units[unit].curve.x, fit.units[unit].curve.y, x, y))
-    closed = pooled_misses(subject.result.fit, trials, subject.use)[0]
+    closed = pooled_misses(subject.fitted.model, trials, subject.use)[0]
     assert np.abs(closed - refitted).mean() < np.abs(np.subtract(seen, refitted)).mean() / 3
 
 
@@ -92,25 +93,23 @@ def test_a_standard_is_held_out_with_its_replicates_and_never_at_an_end():
 def test_a_slip_counts_against_no_method():
     cluster = simulated.od(np.random.default_rng(3), (8,) * 6, noise=0.01)
     cluster.histories[2][0][1][3] *= 1.6
-    found = validate(fitted.subject(cluster), folds=2).standards.units["unit03"]
-    assert found["own"].mean < 0.04 and found["pooled"].mean < 0.04
+    found = fitted.fit(cluster).validate(folds=2).units["unit03"]
+    assert found.own.percent < 4 and found.pooled.percent < 4
 
 
 def test_pooling_beats_a_copy_and_random_rows_flatter():
-    found = validate(fitted.subject(simulated.od(np.random.default_rng(4), (5,) * 8)))
-    scores = {method: score.mean for method, score in found.standards.overall.items()}
-    assert scores["pooled"] < scores["own"] < min(scores["copy"], scores["one_for_all"])
-    assert found.reactor_out[0].curve > 2 * max(found.random_rows.curve, found.reactor_out[2].curve)
-    assert found.levels.along_readings[1] > 0.7
+    found = fitted.fit(simulated.od(np.random.default_rng(4), (5,) * 8)).validate()
+    scores, new = found.held_out, found.leave_one_reactor_out
+    assert scores.pooled.percent < scores.own.percent < min(scores.copy.percent, scores.one_for_all.percent)
+    assert new[0] > 2 * max(found.random_rows, new[2])
+    assert found.autocorrelation["along_readings"][1] > 0.7
 
 
 def test_one_pump_calibration_gains_nothing_but_a_history_does():
     rng = np.random.default_rng(0)
-    assert validate(fitted.subject(simulated.pumps(rng)), folds=2).standards.contest.outcome == "no gain"
-    history = validate(
-        fitted.subject(simulated.pumps(rng, 60, visits=6, operator_error=0.05)), folds=2
-    ).history
-    assert history.outcome == "gain"
+    assert fitted.fit(simulated.pumps(rng)).validate(folds=2).held_out.outcome == "no gain"
+    with_history = fitted.fit(simulated.pumps(rng, 60, visits=6, operator_error=0.05))
+    assert with_history.validate(folds=2).history.outcome == "gain"
 
 
 def test_a_contest_counts_reactors_and_not_readings():

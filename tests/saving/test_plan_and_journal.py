@@ -11,9 +11,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pioreactor_calibration_shrinkage.calibrations import yaml_format
-from pioreactor_calibration_shrinkage.calibrations.curves import Poly
 from pioreactor_calibration_shrinkage.calibrations.names import is_valid_name
-from pioreactor_calibration_shrinkage.calibrations.record import Calibration, Inventory
+from pioreactor_calibration_shrinkage.calibrations.record import Calibration, Inventory, Poly
 from pioreactor_calibration_shrinkage.errors import ShrinkageError
 from pioreactor_calibration_shrinkage.saving.apply import apply
 from pioreactor_calibration_shrinkage.saving.journal import Journal, Started

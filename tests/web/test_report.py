@@ -54,10 +54,9 @@ def test_it_stands_alone_with_the_verdict_first_and_the_command_last(tab, demo_r
     text = tab.open_report(demo_report.as_uri())
     landmarks = [
         "simulated",
-        "New curves for 8 units",
-        "divided by its scale",
+        "Save these 8 new curves",
         "against today's",
-        "was shrunk",
+        "divided by its scale",
     ]
     landmarks += [
         "unit by unit",
@@ -131,7 +130,7 @@ def test_the_command_repeats_the_wizards_answers(files, report):
     [
         (
             ["--device=od90"],
-            ["3 Pioreactors (18 readings)", "smooth departure", "3-fold"],
+            ["3 units (18 readings)", "smooth departure", "3-fold"],
             ["earlier", "left out"],
         ),
         (

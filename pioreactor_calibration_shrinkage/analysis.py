@@ -1,0 +1,150 @@
+"""The main job: choose each unit's calibration, fit the like ones together, and judge the new curves."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from msgspec.structs import replace
+
+from .calibrations.devices import device_named
+from .calibrations.pools import LeftAlone
+from .calibrations.record import Inventory
+from .checks.glance import glance
+from .errors import ShrinkageError
+from .fit import Fit, Subgroup
+from .options import Options
+from .pooling import faults
+from .pooling.advice import advise, unit_findings
+from .pooling.changes import UnitChange, change_of, is_worse, landmarks_of
+from .pooling.curve import Curve
+from .pooling.drafts import drafts_of
+from .pooling.fitted_pool import FittedPool, fit_pools
+from .pooling.left_alone import left_alone_findings
+from .pooling.scope import calibrations_in_use, choose, options_by_device
+from .results import Finding, combined, require_pools, worst_first
+from .stats.fitting.group import Group
+from .words import listed
+
+
+def pool(calibrations: Inventory, **options: Any) -> Fit:
+    """Fit one device's calibrations together. The keywords are the command's options."""
+    if not isinstance(calibrations, Inventory):
+        raise ShrinkageError("pool() takes what read() or fetch() gives. Pass your data to read() first.")
+    by_device = options_by_device(calibrations, Options.parse(**options))
+    if len(by_device) > 1:
+        raise ShrinkageError(f"There are calibrations for {listed(list(by_device))}. Pick one with device=.")
+    [own] = by_device.values()
+    fit = pool_device(calibrations, own)
+    if not fit.pools and not choose(calibrations, own).pools:
+        require_pools([fit])
+    return fit
+
+
+def pool_devices(inventory: Inventory, options: Options) -> list[Fit]:
+    """A fit for each device that the options ask for: by default, for all that were found."""
+    return [pool_device(inventory, each) for each in options_by_device(inventory, options).values()]
+
+
+def pool_device(inventory: Inventory, options: Options) -> Fit:
+    """`options` come from `options_by_device`. Where nothing can be pooled, the to-do list says why."""
+    device, selection = str(options.device), choose(inventory, options)
+    fitted, left_alone = fit_pools(selection, options)
+    held = calibrations_in_use(inventory, options)
+    in_use = {unit: Curve(each) for unit, each in held.items() if each.curve}
+    fitted = [each for each in fitted if each.model.units]
+    pools = [_pool_fit(each, inventory, options, in_use) for each in fitted]
+    left_alone += [each for own in pools for each in own.left_alone]
+    if not pools:
+        words = selection.pools[0].words if selection.pools else device_named(device)
+        return Fit(
+            device=device,
+            words=words,
+            heading=device,
+            advice="fix_first",
+            verdict="There is nothing to pool.",
+            todo=worst_first(left_alone_findings(left_alone, in_use, (), words)),
+            left_alone=tuple(left_alone),
+            quantity=words.used.label,
+            inventory=inventory,
+            options=options,
+        )
+    largest = max(pools, key=lambda each: len(each.units))
+    peers = [each.draft for each in largest.units.values()]
+    findings = tuple(left_alone_findings(left_alone, in_use, peers, largest.words))
+    whole = combined(pools, left_alone, findings)
+    return _advised(
+        replace(whole, heading=device, notes=selection.notes, fitted=tuple(fitted), left_alone_todo=findings)
+    )
+
+
+def _pool_fit(fitted: FittedPool, inventory: Inventory, options: Options, in_use: Mapping[str, Curve]) -> Fit:
+    model, words, evidence = fitted.model, fitted.words, glance(fitted)
+    changes, left_alone = _changes(fitted, in_use)
+    subgroups = tuple(
+        _subgroup(group, [each.unit for each in changes if each.draft.subgroup == index])
+        for index, group in enumerate(model.kinds)
+    )
+    whole = replace(_subgroup(model.whole, []), converged=all(group.converged for group in model.groups))
+    findings = [*unit_findings(changes, in_use, options, words), *evidence.findings]
+    return _advised(
+        Fit(
+            units={each.unit: each for each in changes},
+            converged=whole.converged,
+            degree=whole.degree,
+            lambda_a=whole.lambda_a,
+            operator_error_percent=whole.operator_error_percent,
+            device=fitted.pool.device,
+            words=words,
+            heading=fitted.pool.title,
+            advice="save",
+            verdict="",
+            todo=worst_first([*findings, *_convergence(whole)]),
+            left_alone=tuple(left_alone),
+            quantity=words.used.label,
+            subgroups=subgroups,
+            evidence=evidence,
+            inventory=inventory,
+            options=options,
+            fitted=(fitted,),
+        )
+    )
+
+
+def _changes(fitted: FittedPool, in_use: Mapping[str, Curve]) -> tuple[list[UnitChange], list[LeftAlone]]:
+    """The units that get their new curve, and those for which it would be worse or cannot be written."""
+    drafts, words, device = list(drafts_of(fitted)), fitted.words, fitted.pool.device
+    unwritten = {fitted.name(unit) for unit in fitted.model.units} - {each.unit for each in drafts}
+    left_alone = [LeftAlone(unit, device, faults.MAGNITUDE) for unit in sorted(unwritten)]
+    is_shape_free = (
+        fitted.settings.model == "auto" and fitted.settings.degree is None
+    )  # else the user chose it
+    changes, marks = [], landmarks_of(drafts, words)
+    for draft in drafts:
+        source = draft.member.source
+        today = in_use.get(draft.unit) or (Curve(source) if source.curve else None)
+        if today and is_shape_free and is_worse(draft, today, words):
+            reason = faults.BETTER_TODAY.format(why=faults.LAG if words.form == "proportional" else "")
+            left_alone.append(LeftAlone(draft.unit, device, reason, needs_work=False))
+        else:
+            changes.append(change_of(draft, today, marks, words))
+    return changes, left_alone
+
+
+def _subgroup(group: Group, units: Sequence[str]) -> Subgroup:
+    return Subgroup(
+        units=tuple(units),
+        converged=group.converged,
+        degree=group.degree,
+        lambda_a=group.shrinkage.lambda_a,
+        operator_error_percent=100 * group.operator_error,
+    )
+
+
+def _convergence(whole: Subgroup) -> Iterator[Finding]:
+    if not whole.converged:
+        yield Finding(None, "urgent", "The fit did not settle.", "Check the curves against the points.")
+
+
+def _advised(fit: Fit) -> Fit:
+    evidence = fit.evidence.held_out.deciding if fit.evidence else None
+    advice, verdict = advise(list(fit.units.values()), fit.todo, evidence, fit.words)
+    return replace(fit, advice=advice, verdict=verdict)

@@ -1,1 +1,0 @@
-"""Calibrations in, frozen results out."""

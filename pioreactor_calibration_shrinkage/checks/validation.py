@@ -1,0 +1,173 @@
+"""How wrong the curves will be: on a reactor that has data, and on a new one."""
+
+from collections.abc import Iterator
+from itertools import pairwise
+from typing import ClassVar, Literal
+
+import numpy as np
+from msgspec import Struct
+from msgspec.structs import asdict
+
+from ..pooling.fitted_pool import FittedPool
+from ..results import Contest, Finding, Result, Score, worst_first
+from ..stats.arrays import Array, Mask
+from ..stats.checks import scores
+from ..stats.checks.held_out import copy_misses, joint_misses, trials_for
+from ..stats.checks.levels import Variances, levels_of
+from ..stats.checks.reactor_out import errors_of, folds_of, predict_folds, random_rows
+from ..words import counted, percent
+from .subject import ON_STANDARDS, Subject, contest_of, deciding, score_of
+
+PARTS = 3  # of the range, with about as many held-out standards in each
+CLASS_VIALS = 2  # as many as a verdict speaks of
+CLEARLY_WORSE = 1.1  # times the error with one standard fewer
+
+
+class Scores(Struct, frozen=True, kw_only=True):
+    """The error on held-out standards, by each way of getting a curve."""
+
+    pooled: Score
+    own: Score
+    copy: Score | None = None  # of another unit's curve
+    one_for_all: Score
+
+
+class Part(Scores, frozen=True, kw_only=True):
+    low: float  # in the quantity that is read or delivered
+    high: float
+
+
+class HeldOutStandards(Scores, frozen=True, kw_only=True):
+    gain: Score
+    outcome: Literal["gain", "no gain", "loss"]
+    parts: tuple[Part, ...]
+
+
+class AgainstReadings(Struct, frozen=True):
+    leave_one_reactor_out: dict[int, Score]
+    random_rows: Score | None
+
+
+class Validation(Result, frozen=True, kw_only=True):
+    """Errors are in percent. Those that are plain numbers estimate the error against the truth."""
+
+    units: dict[str, Scores] = {}
+    leave_one_reactor_out: dict[int, float]  # by the number of standards given back
+    random_rows: float | None
+    optimism: float | None  # how many times too low random rows are, for a new reactor with no standards
+    folds: int
+    against_readings: AgainstReadings
+    held_out: HeldOutStandards | None  # None where no unit has a standard to spare
+    history: Contest | None
+    variance_percent: dict[str, float | None] | None  # by level
+    autocorrelation: dict[str, dict[int, float]]
+    reactors: int
+
+    not_in_json: ClassVar[tuple[str, ...]] = ("reactors",)
+
+
+def validate(fitted: FittedPool, folds: int | None = None) -> Validation:
+    """`folds` of None leaves out one reactor at a time, unless there are more than a few dozen."""
+    subject, readings, settings = Subject(fitted), fitted.gathered.readings, fitted.settings
+    parts, given = folds_of(subject.data.units, folds), (fitted.model.whole, subject.data, subject.use)
+    new = errors_of(predict_folds(readings, settings, parts, fitted.words.reads_x), *given)
+    naive, levels = random_rows(readings, settings, *given), levels_of(fitted.model.whole, subject.use)
+    (contest, held_out, units), history = _standards(subject), subject.history_contest()
+    errors, evidence = {count: 100 * each.curve for count, each in new.items()}, deciding(contest, history)
+    return Validation(
+        device=fitted.pool.device,
+        words=fitted.words,
+        heading=f"{fitted.pool.title}: how wrong will the curves be?",
+        verdict=_verdict(evidence, errors, fitted.words.point),
+        todo=worst_first(_findings(evidence, errors, subject.data.units.size, fitted.words.point)),
+        units=units,
+        leave_one_reactor_out=errors,
+        random_rows=100 * naive.curve if naive else None,
+        optimism=new[0].curve / naive.curve if naive and naive.curve and 0 in new else None,
+        folds=len(parts),
+        against_readings=AgainstReadings(
+            {count: score_of(each.measured) for count, each in new.items()},
+            score_of(naive.measured) if naive else None,
+        ),
+        held_out=held_out,
+        history=history,
+        variance_percent=_shares(levels.variances),
+        autocorrelation={
+            "along_readings": levels.along_readings,
+            "across_calibrations": levels.across_calibrations,
+        },
+        reactors=subject.data.units.size,
+    )
+
+
+def _verdict(evidence: Contest | None, errors: dict[int, float], point: str) -> str:
+    text = f"No unit has a {point} to spare, so the curves cannot be checked."
+    if evidence:
+        outcome = {"gain": "helps", "no gain": "shows no clear gain", "loss": "does harm"}[evidence.outcome]
+        text = f"Pooling {outcome}: {evidence.figures}."
+    if not errors:
+        return text
+    counts = dict.fromkeys((min(errors), max((n for n in errors if n <= CLASS_VIALS), default=min(errors))))
+    figures = [
+        f"{percent(errors[n] / 100)} with {counted(n, point) if n else f'no {point}s'}" for n in counts
+    ]
+    return f"{text} A new reactor would be off by about {' and '.join(figures)}."
+
+
+def _findings(
+    evidence: Contest | None, errors: dict[int, float], reactors: int, point: str
+) -> Iterator[Finding]:
+    if evidence and evidence.outcome == "loss":
+        remedy = "Keep those, and look for a setting or a unit that does not belong."
+        yield Finding(None, "check", "Each unit's own fit does better than the pooled curves.", remedy)
+    if not errors:
+        remedy = f"Calibrate two units with three or more {point}s."
+        yield Finding(None, "check", "No reactor has a reading left to predict.", remedy)
+    if any(more > CLEARLY_WORSE * fewer for fewer, more in pairwise(errors.values())):
+        problem = f"One more {point} did worse here, since a slip among so few cannot be caught."
+        yield Finding(None, "check", problem, "Measure one more on a new reactor, as a check.")
+    if errors and reactors <= 2:
+        problem = (
+            "With two reactors, each is predicted from the other alone, and how reactors differ is a guess."
+        )
+        yield Finding(None, "check", problem, "Calibrate a third for a figure to rely on.")
+
+
+def _standards(subject: Subject) -> tuple[Contest | None, HeldOutStandards | None, dict[str, Scores]]:
+    trials = trials_for(subject.data)
+    if not trials.x.size:
+        return None, None, {}
+    given = subject.data, trials, subject.use, subject.grid
+    misses: dict[str, Array] = {"pooled": subject.pooled_misses(trials), "own": subject.own_misses(trials)}
+    if (copied := copy_misses(*given)) is not None:
+        misses["copy"] = copied
+    misses["one_for_all"] = joint_misses(*given)
+
+    def among(rows: Mask) -> dict[str, Score]:
+        return {
+            way: score_of(scores.score_by_unit(trials.unit[rows], each[rows])) for way, each in misses.items()
+        }
+
+    truth = subject.use.truth(trials.x, trials.y)
+    part = np.searchsorted(np.quantile(truth, np.arange(1, PARTS) / PARTS), truth)
+    parts = tuple(
+        Part(low=float(truth[rows].min()), high=float(truth[rows].max()), **among(rows))
+        for rows in (part == index for index in np.unique(part))
+    )
+    units, starts = np.unique(trials.unit, return_index=True)
+    by_unit = {
+        subject.fitted.name(unit): Scores(
+            **{way: score_of(scores.score_of(np.abs(each[rows]))) for way, each in misses.items()}
+        )
+        for unit, rows in zip(units.tolist(), np.split(np.arange(trials.x.size), starts[1:]), strict=True)
+    }
+    contest = contest_of(scores.contest(trials.unit, misses["own"], misses["pooled"]), ON_STANDARDS)
+    overall = HeldOutStandards(gain=contest.gain, outcome=contest.outcome, parts=parts, **among(part >= 0))
+    return contest, overall, by_unit
+
+
+def _shares(variances: Variances | None) -> dict[str, float | None] | None:
+    if variances is None:
+        return None
+    total = sum(filter(None, asdict(variances).values()))
+    return {level: value and 100 * value / total for level, value in asdict(variances).items()}

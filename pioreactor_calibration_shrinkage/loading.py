@@ -1,0 +1,69 @@
+"""Getting calibrations: from files or a table, from the cluster, or from a simulated one."""
+
+import os
+from collections.abc import Iterable, Mapping
+from concurrent.futures import wait
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+from msgspec.structs import replace
+
+from .calibrations.record import Inventory
+from .libraries import require_libraries
+from .options import Options
+from .sources.interface import Progress, Source
+from .sources.threads import in_background
+from .words import counted, listed
+
+PROGRAM_ON_LEADER = ("pio", "calibrations", "shrinkage")
+
+
+def read(
+    *sources: Any,
+    device: str | None = None,
+    units: str | Iterable[str] = (),
+    exclude: str | Iterable[str] = (),
+    settings: Mapping[str, Any] | None = None,
+) -> Inventory:
+    """Read folders, zips, YAML files or tables. `settings` gives what a table does not say."""
+    from .sources.files import FileStore
+
+    store = FileStore(sources, device=device, settings=settings or {})
+    names = [
+        Path(each).name or str(each) if isinstance(each, str | os.PathLike) else "a table" for each in sources
+    ]
+    options = Options.parse(device=device, units=units, exclude=exclude)
+    return _load(store, options, f"{{}} in {listed(names, most=3)}")
+
+
+def fetch(
+    device: str | None = None,
+    *,
+    units: str | Iterable[str] = (),
+    exclude: str | Iterable[str] = (),
+    progress: Progress | None = None,
+) -> Inventory:
+    """Read the cluster's calibrations, on its leader. A worker that does not answer is in `unreachable`."""
+    from .sources.cluster import ClusterStore
+
+    store, options = ClusterStore(), Options.parse(device=device, units=units, exclude=exclude)
+    require_libraries()
+    importing = in_background(lambda: import_module(".analysis", __package__))  # while the workers answer
+    try:
+        return _load(store, options, "the cluster of {}", progress)
+    finally:
+        wait([importing])  # Python must not exit in the middle of loading an extension
+
+
+def simulate(options: Options) -> Inventory:
+    """The demo's cluster."""
+    from .sources.simulated import SimulatedStore
+
+    return _load(SimulatedStore(), options, "a simulated cluster of {}")
+
+
+def _load(source: Source, options: Options, origin: str, progress: Progress | None = None) -> Inventory:
+    inventory = source.fetch(options.units, options.exclude, progress)
+    origin = origin.replace("{}", counted(len(inventory.units), "unit"), 1)
+    return replace(inventory, device=options.device, excluded=options.exclude, origin=origin)

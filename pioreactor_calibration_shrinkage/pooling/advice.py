@@ -1,0 +1,157 @@
+"""Should these be saved, which units need attention, and what will change?"""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
+
+import numpy as np
+
+from ..calibrations.devices import UNKNOWN_VOLTAGE, Device
+from ..options import Options
+from ..results import Advice, Contest, Finding
+from ..words import counted, listed, percent
+from .changes import UnitChange
+from .left_alone import FAR_OFF, misreading
+from .slips import own_slips, shared_slips
+
+FEWEST_TO_CHECK = 3  # standards: a unit's own scale and offset can take up any two
+NOTICEABLE = 0.03  # an error of the curve in use, beyond all doubt, that is worth a new one
+SLIGHT_PERCENT = 1.0  # a change that nobody could pipette or weigh
+LIKELY_GAIN = 0.85  # of the own fits' held-out error: worth saving, even where few standards cannot prove it
+MOST_NAMED = 4  # in a verdict
+
+
+def unit_findings(
+    changes: Sequence[UnitChange], in_use: Collection[str], options: Options, words: Device
+) -> Iterator[Finding]:
+    """`in_use` has the units that really run on the curve which they are compared with."""
+    for change in changes:
+        slips = list(own_slips(change.draft, options.keep, words))
+        if change.unit in in_use and change.sweep and (error := _error_today(change)) > FAR_OFF:
+            at = np.argmax(change.sweep.beyond_doubt)
+            pair = change.sweep.new[at], change.sweep.today[at]
+            said = misreading(*(pair if words.reads_x else pair[::-1]), words)
+            problem, remedy = f"{change.unit}'s curve in use {said}.", "Save and activate the new one."
+            if slips:  # the likely cause
+                cause = slips.pop(0)
+                problem = f"{problem} {cause.problem.replace(f'{change.unit},', 'At', 1)}"
+                remedy = f"{cause.remedy} {remedy}"
+            yield Finding(change.unit, "urgent", problem, remedy, error)
+        yield from slips
+    yield from shared_slips([each.draft for each in changes], words)
+    yield from _subgroups(changes)
+    yield from _assumed(changes)
+    if vague := _too_uncertain(changes, words):
+        problem = f"The new curve is too uncertain to rely on anywhere for {_who(vague, changes)}."
+        yield Finding(_only(vague), "check", problem, "Look for a slip, or measure more standards.")
+    if borrowers := [each.unit for each in changes if each.source is None]:
+        problem = f"With no data, these get the cluster's curve and a wide interval: {listed(borrowers)}."
+        yield Finding(_only(borrowers), "note", problem, "Calibrate them when you can.")
+    sparse = [each.unit for each in changes if 0 < len(set(each.draft.member.source.x)) < FEWEST_TO_CHECK]
+    if sparse and words.form != "proportional":
+        problem = f"With under {FEWEST_TO_CHECK} {words.point}s, a slip can go unseen on {listed(sparse)}."
+        yield Finding(_only(sparse), "note", problem, f"One more {words.point} is the check.")
+
+
+def advise(
+    changes: Sequence[UnitChange], todo: Sequence[Finding], evidence: Contest | None, words: Device
+) -> tuple[Advice, str]:
+    """The advice, and the verdict that gives its reason and says what will change."""
+    advice, reason = _advice(changes, todo, evidence, words)
+    return advice, " ".join(filter(None, [reason, _what_changes(changes, words)]))
+
+
+def _advice(
+    changes: Sequence[UnitChange], todo: Sequence[Finding], evidence: Contest | None, words: Device
+) -> tuple[Advice, str]:
+    urgent = [each for each in todo if each.severity == "urgent"]
+    if any(each.unit is None for each in urgent):
+        return "fix_first", "Fix this first: a problem with the whole cluster makes the new curves doubtful."
+    if len(_too_uncertain(changes, words)) > len(changes) / 2:
+        return "fix_first", "Fix this first: most of the new curves are too uncertain to rely on."
+    is_worth_saving, why = _case_for_saving(changes, evidence)
+    if is_worth_saving:
+        return "save", f"Save these {counted(len(changes), 'new curve')}: {why}."
+    if urgent:
+        units = listed(list(dict.fromkeys(str(each.unit) for each in urgent)), MOST_NAMED)
+        return "fix_first", f"Fix {units} first. For the rest there is no need to save: {why}."
+    return "no_gain", f"No need to save: {why}."
+
+
+def _case_for_saving(changes: Sequence[UnitChange], evidence: Contest | None) -> tuple[bool, str]:
+    if not changes:
+        return False, "no unit would get a better curve than it has"
+    if all(each.sweep and abs(each.largest_change_percent or 0) < SLIGHT_PERCENT for each in changes):
+        return False, "the units already have these curves, or nearly"
+    figures = evidence.figures if evidence else ""
+    if evidence and evidence.outcome == "loss":
+        return False, f"the new curves do worse than each unit's own ({figures})"
+    if far_off := [each.unit for each in changes if _error_today(each) > FAR_OFF]:
+        return True, f"today's curve is far off on {listed(far_off, MOST_NAMED)}"
+    if evidence and (
+        evidence.outcome == "gain" or evidence.pooled.percent < LIKELY_GAIN * evidence.own.percent
+    ):
+        return True, f"they {'do' if evidence.outcome == 'gain' else 'probably do'} better ({figures})"
+    if off := [each.unit for each in changes if _error_today(each) > NOTICEABLE]:
+        return True, f"today's curve is off on {listed(off, MOST_NAMED)}"
+    if without := [each.unit for each in changes if each.today is None]:
+        return True, f"there is no curve yet for {_who(without, changes)}"
+    if evidence is None:
+        return False, "there are too few points to show that the new curves are better"
+    return False, f"the new curves are not clearly better ({figures})"
+
+
+def _what_changes(changes: Sequence[UnitChange], words: Device) -> str:
+    if not (compared := [each for each in changes if each.sweep]):
+        return ""
+    most = max(compared, key=lambda each: abs(each.largest_change_percent or 0))
+    size = percent(abs(most.largest_change_percent or 0) / 100)
+    text = (
+        f"{words.outputs} change by up to {size} ({most.unit} at "
+        f"{words.used(most.largest_change_at or 0, 2)})"
+    )
+    if rates := [abs(rate) for each in changes if (rate := each.growth_rate_change_percent) is not None]:
+        text += f", and growth rates by up to {percent(max(rates) / 100)}"
+    return f"{text}."
+
+
+def _error_today(change: UnitChange) -> float:
+    return float(change.sweep.beyond_doubt.max()) if change.sweep else 0.0
+
+
+def _too_uncertain(changes: Sequence[UnitChange], words: Device) -> list[str]:
+    return [each.unit for each in changes if words.reads_x and each.usable_range is None]
+
+
+def _subgroups(changes: Sequence[UnitChange]) -> Iterator[Finding]:
+    first, second, either = ([c.unit for c in changes if c.draft.subgroup == which] for which in (0, 1, None))
+    if first and second:
+        problem = (
+            f"The units fall into two subgroups, pooled apart: (1) {listed(first)}; (2) {listed(second)}."
+        )
+        unknown = f" {listed(either)} could be in either." if either else ""
+        yield Finding(
+            None, "check", problem + unknown, "Look for different hardware, or a different culture."
+        )
+
+
+def _assumed(changes: Sequence[UnitChange]) -> Iterator[Finding]:
+    units = defaultdict(list)
+    for each in changes:
+        if known := {key: value for key, value in each.assumed.items() if value != UNKNOWN_VOLTAGE}:
+            settings = ", ".join(f"{key}={str(value).removesuffix('.0')}" for key, value in known.items())
+            units[settings].append(each.unit)
+    for settings, names in units.items():
+        yield Finding(
+            _only(names),
+            "check",
+            f"Not in the input, so assumed for {_who(names, changes)}: {settings}.",
+            "A calibration works only with the unit's real settings, so check them (`--set KEY=VALUE`).",
+        )
+
+
+def _who(names: Sequence[str], changes: Sequence[UnitChange]) -> str:
+    return "all units" if len(names) == len(changes) else listed(names, MOST_NAMED)
+
+
+def _only(names: Sequence[str]) -> str | None:
+    return names[0] if len(names) == 1 else None
