@@ -30,16 +30,9 @@ def read_sheets(
     """The calibrations, and sentences about how they were read. `settings` has passed `check_given`."""
     found: dict[tuple[str, str, str], tuple[Calibration, str]] = {}
     tables = _tables(sheets, request)
-    notes = []
-    if len(sheets) > 1:
-        others = [
-            quoted(sheet.name)
-            for sheet in sheets
-            if sheet.rows and all(sheet is not own for own, _ in tables)
-        ]
-        notes += (
-            [f"no table of units was found on {listed(others)}, so nothing there is used."] if others else []
-        )
+    used = {sheet.name for sheet, _ in tables}
+    others = listed([quoted(sheet.name) for sheet in sheets if sheet.rows and sheet.name not in used])
+    notes = [f"no table of units was found on {others}, so nothing there is used."] if others else []
     for sheet, blocks in tables:
         where = f"on the sheet {quoted(sheet.name)}, " if len(sheets) > 1 else ""
         for block in blocks:
