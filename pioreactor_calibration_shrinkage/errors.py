@@ -21,3 +21,7 @@ class UnknownColumns(ShrinkageError):
 
 class OptionError(ShrinkageError):
     """An option, or a combination of options, that cannot be used."""
+
+
+class UnknownDevice(ShrinkageError):
+    """A table whose headers do not say what was measured."""

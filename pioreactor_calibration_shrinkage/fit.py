@@ -6,6 +6,7 @@ from typing import ClassVar
 
 from msgspec import Struct
 
+from .calibrations.devices import INSTRUMENT
 from .calibrations.record import Inventory
 from .checks.drift import drift
 from .checks.glance import Glance
@@ -16,6 +17,7 @@ from .errors import OptionError
 from .options import Options, parse_number
 from .pooling.changes import UnitChange
 from .pooling.curve import Curve
+from .pooling.curve_table import curve_table
 from .pooling.fitted_pool import FittedPool
 from .results import Advice, AnyResult, Finding, Result, combined, require_pools
 from .saving.plan import Plan, make_plan
@@ -102,4 +104,6 @@ class Checked(Struct, frozen=True):
 def plan_for(fits: Sequence[Fit], label: str | None = None, folder: Path | None = None) -> Plan:
     """One plan for several devices. Its names are new on the units, and in `folder` too."""
     drafts = [curve.calibration for fit in fits for curve in fit.curves.values()]
-    return make_plan(drafts, fits[0].inventory, label=label, folder=folder)
+    instruments = [fit for fit in fits if fit.words.family == INSTRUMENT.family]
+    tables = {fit.device: curve_table(fit.curves.values()) for fit in instruments}
+    return make_plan(drafts, fits[0].inventory, label=label, folder=folder, tables=tables)

@@ -25,11 +25,16 @@ def read(
     units: str | Iterable[str] = (),
     exclude: str | Iterable[str] = (),
     settings: Mapping[str, Any] | None = None,
+    columns: Mapping[str, Any] | Iterable[str | tuple[str, str]] = (),
+    sheet: str | None = None,
 ) -> Inventory:
-    """Read folders, zips, YAML files or tables. `settings` gives what a table does not say."""
+    """Read folders, zips, YAML files or tables. `settings` gives what a table does not say.
+
+    `columns` says which column is which, as in {"unit": "Bench", "x": "Truth", "y": ["Read A", "Read B"]}.
+    """
     from .sources.files import FileStore
 
-    store = FileStore(sources, device=device, settings=settings or {})
+    store = FileStore(sources, device=device, settings=settings or {}, columns=columns, sheet=sheet)
     names = [
         Path(each).name or str(each) if isinstance(each, str | os.PathLike) else "a table" for each in sources
     ]

@@ -24,6 +24,11 @@ def quoted(value: object) -> str:
     return f"'{printable(text[:_MAX_QUOTED_LENGTH])}{'...' if len(text) > _MAX_QUOTED_LENGTH else ''}'"
 
 
+def spreadsheet_text(text: str) -> str:
+    """For a cell of a CSV file, which a spreadsheet would otherwise run if it starts like a formula."""
+    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
+
+
 def number(value: float | None, digits: int = 3) -> str:
     """To `digits` significant figures, without trailing zeros."""
     if value is None or not math.isfinite(value):

@@ -26,6 +26,8 @@ class Inputs(Struct, frozen=True, kw_only=True):
     options: Options
     paths: tuple[Path, ...] = ()
     settings: tuple[tuple[str, str], ...] = ()  # for what a table does not say
+    columns: tuple[tuple[str, str], ...] = ()  # (role, header)
+    sheet: str | None = None
     is_demo: bool = False
     as_json: bool = False
     details: bool = False
@@ -98,6 +100,12 @@ def _setting(text: str) -> tuple[str, str]:
     return setting
 
 
+def _column(text: str) -> tuple[str, str]:
+    from ..tables.roles import check_columns
+
+    return check_columns([text])[0]
+
+
 def _label(text: str) -> str:
     from ..saving.plan import check_label
 
@@ -163,6 +171,14 @@ _FILE_OPTIONS = (
         type=as_type(_setting),
         help="A setting that the files lack, such as ir_led_intensity=70.",
     ),
+    _repeatable(
+        "--column",
+        "columns",
+        metavar="ROLE=HEADER",
+        type=as_type(_column),
+        help="Which of a table's columns is unit, x, y, date or organism. Several y are replicates.",
+    ),
+    click.option("--sheet", metavar="NAME", help="Read only this sheet of a workbook."),
 )
 
 yes_option = click.option("--yes", "-y", is_flag=True, help="Ask nothing, and take the defaults.")
@@ -186,7 +202,8 @@ def input_options(command: Command, *, with_files: bool = True) -> Command:
             inputs = Inputs(options=Options.parse(**taken(Options)), **taken(Inputs))
         except OptionError as error:
             raise click.UsageError(str(error), click.get_current_context()) from None
-        refuse_if(inputs.settings and not inputs.paths, "--set is for files, so it needs --from.")
+        for name, value in (("set", inputs.settings), ("column", inputs.columns), ("sheet", inputs.sheet)):
+            refuse_if(value and not inputs.paths, f"--{name} is for files, so it needs --from.")
         refuse_if(len(set(inputs.settings)) > len(dict(inputs.settings)), "--set gives one name two values.")
         return command(*arguments, inputs=inputs, **given)
 

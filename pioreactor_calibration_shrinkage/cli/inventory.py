@@ -16,7 +16,13 @@ def load(inputs: Inputs) -> Inventory:
         console.tell(f"This is {inventory.origin}, calibrated with a few slips.", "")
     elif inputs.paths:
         inventory = read(
-            *inputs.paths, device=device, units=units, exclude=exclude, settings=dict(inputs.settings)
+            *inputs.paths,
+            device=device,
+            units=units,
+            exclude=exclude,
+            settings=dict(inputs.settings),
+            columns=inputs.columns,
+            sheet=inputs.sheet,
         )
     else:
         with console.progress("Reading calibrations") as progress:
@@ -32,5 +38,7 @@ def program(inputs: Inputs, *subcommand: str) -> list[str]:
     files = [
         *(f"--from={path}" for path in inputs.paths),
         *(f"--set={'='.join(each)}" for each in inputs.settings),
+        *(f"--column={'='.join(each)}" for each in inputs.columns),
+        *([f"--sheet={inputs.sheet}"] if inputs.sheet else []),
     ]
     return [*(["pio-shrinkage"] if files else PROGRAM_ON_LEADER), *subcommand, *files]

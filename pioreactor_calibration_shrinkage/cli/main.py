@@ -76,7 +76,12 @@ def demo(context: click.Context, /, inputs: Inputs, **given: Any) -> None:
 def _run(inputs: Inputs, saving: Saving) -> int:
     from .inventory import load
 
-    inventory = load(inputs)  # first, so that numpy loads while the workers answer
+    if inputs.paths and saving.asks:
+        from .columns import load_asking
+
+        inventory, inputs = load_asking(inputs)
+    else:
+        inventory = load(inputs)  # first, so that numpy loads while the workers answer
 
     from .run import run
 

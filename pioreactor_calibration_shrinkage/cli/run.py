@@ -97,15 +97,26 @@ def _send(plan: Plan, inputs: Inputs, saving: Saving) -> Ending:
 
 
 def _write(plan: Plan, folder: Path) -> Ending:
+    paths = plan.write(folder)
+    tables = {path.stem: path for path in paths if path.suffix == ".csv"}
+    files = iter(paths)
     outcomes = [
-        Outcome(unit=each.unit, device=each.device, name=each.name, status="saved", message=f"Wrote {path}.")
-        for each, path in zip(plan.changes, plan.write(folder), strict=True)
+        Outcome(
+            unit=each.unit,
+            device=each.device,
+            name=each.name,
+            status="saved",
+            message=f"Wrote {tables.get(each.name) or next(files)}.",
+        )
+        for each in plan.changes
     ]
-    layout = printable(str(folder / "<unit>" / "<device>" / f"shrunk-{plan.label}-*.yaml"))
-    return Ending(
-        [f"Wrote {counted(len(outcomes), 'calibration')}, and changed no Pioreactor:", f"  {layout}"],
-        outcomes,
-    )
+    said = []
+    if count := len(paths) - len(tables):
+        layout = printable(str(folder / "<unit>" / "<device>" / f"shrunk-{plan.label}-*.yaml"))
+        said += [f"Wrote {counted(count, 'calibration')}, and changed no Pioreactor:", f"  {layout}"]
+    for path in tables.values():
+        said += ["Wrote each unit's curve, with its 90% interval:", f"  {printable(str(path))}"]
+    return Ending(said, outcomes)
 
 
 def _folder(answer: str) -> Path:

@@ -18,7 +18,7 @@ _REASONS: dict[Fault, str] = {
     "not_monotone": "its readings go both up and down, which no curve can follow. {repair}, and recalibrate.",
 }
 BROKEN = ("stuck", "weak", "reversed", "erratic", "not_monotone")
-MAGNITUDE = "its numbers are too large or too small for a Pioreactor to work with. Enter them in other units."
+MAGNITUDE = "its numbers are too large or too small to work with. Enter them in other units."
 NUMERICAL = "these calibrations are too unlike each other to fit. Leave out the odd ones (`--exclude`)."
 BETTER_TODAY = (
     "the curve that it has follows its own points better than the new one would{why}. Keep that curve."

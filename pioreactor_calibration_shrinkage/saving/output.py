@@ -18,10 +18,13 @@ def taken_in(directory: Path | str) -> frozenset[tuple[str, str, str]]:
     )
 
 
-def write_texts(files: Mapping[tuple[str, str, str], str], directory: Path | str) -> list[Path]:
-    """Write `directory/<unit>/<device>/<name>.yaml` for all of them, or for none. Nothing is replaced."""
+def write_texts(
+    files: Mapping[tuple[str, str, str], str], directory: Path | str, tables: Mapping[str, str] = {}
+) -> list[Path]:
+    """Write every `<unit>/<device>/<name>.yaml` and table's `<name>.csv`, or none. Nothing is replaced."""
     root = Path(directory)
     texts = [(_target(root, *key), text) for key, text in files.items()]
+    texts += [(root / f"{require_name(name, 'table')}.csv", text) for name, text in tables.items()]
     written: list[Path] = []
     try:
         for path, text in texts:

@@ -1,7 +1,7 @@
 """Name the new calibrations and fix their text, so that what is previewed is what is sent."""
 
 import secrets
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from datetime import UTC, datetime
 from itertools import count
 from pathlib import Path
@@ -41,10 +41,12 @@ class Plan(Struct, frozen=True, kw_only=True):
     label: str
     created_at: datetime
     changes: tuple[Change, ...]
+    tables: dict[str, str] = {}  # name -> CSV text. A change of that name is written there, and not as YAML
 
     def write(self, folder: Path | str) -> list[Path]:
         """Write `folder/<unit>/<device>/<name>.yaml` for all of them, or for none. Nothing is replaced."""
-        return write_texts({(each.unit, each.device, each.name): each.text for each in self.changes}, folder)
+        files = {(c.unit, c.device, c.name): c.text for c in self.changes if c.name not in self.tables}
+        return write_texts(files, folder, self.tables)
 
     def save(
         self, *, activate: bool = False, should_stop: Callable[[], bool] = lambda: False
@@ -70,8 +72,13 @@ def make_plan(
     *,
     label: str | None = None,
     folder: Path | None = None,
+    tables: Mapping[str, str] = {},
 ) -> Plan:
-    """`drafts` are complete but for their names. If one name is taken, the label of all gets a number."""
+    """`drafts` are complete but for their names. If one name is taken, the label of all gets a number.
+
+    `tables` has the CSV text for each device that the host does not know.
+    """
+    drafts = [replace(each, name=each.device) if each.device in tables else each for each in drafts]
     now = datetime.now(UTC).replace(microsecond=0)
     run = f"{now:%y%m%d}-{secrets.token_hex(2)}"
     label = _free_label(run if label is None else check_label(label), drafts, inventory, folder)
@@ -91,7 +98,8 @@ def make_plan(
                 setup=inventory.setups.get(draft.unit),
             )
         )
-    return Plan(run=run, label=label, created_at=now, changes=tuple(changes))
+    named = {each.name: tables[each.device] for each in changes if each.device in tables}
+    return Plan(run=run, label=label, created_at=now, changes=tuple(changes), tables=named)
 
 
 def check_label(label: str) -> str:
@@ -109,6 +117,8 @@ def _new_name(label: str, draft: Calibration) -> str:
 def _free_label(wanted: str, drafts: Sequence[Calibration], inventory: Inventory, folder: Path | None) -> str:
     taken = inventory.taken | {(each.unit, each.device, each.name) for each in inventory.calibrations}
     taken |= taken_in(folder) if folder else frozenset()
+    tables = [path.stem for path in folder.glob(f"{SHRUNK_PREFIX}*.csv")] if folder else []
+    taken |= {(draft.unit, draft.device, name) for draft in drafts for name in tables}
     labels = (wanted if number == 1 else f"{wanted}-{number}" for number in count(1))
     return next(
         label

@@ -11,12 +11,12 @@ from ..calibrations.archives import YAML_SUFFIXES, is_litter, read_zip
 from ..calibrations.holdings import is_shrunk
 from ..calibrations.limits import MAX_BYTES, MAX_UNITS, MAX_YAML_BYTES, check_limit
 from ..calibrations.names import is_valid_name
-from ..calibrations.record import Calibration, Inventory
+from ..calibrations.record import SHRUNK_PREFIX, Calibration, Inventory
 from ..calibrations.settings import check_given
 from ..errors import ShrinkageError
 from ..libraries import FOR_WORKBOOKS, instructions, missing_libraries
 from ..tables.calibrations import read_sheets
-from ..tables.roles import Request, check_columns
+from ..tables.roles import Columns, Request, check_columns
 from ..tables.sheets import Sheet, csv_sheet, memory_sheet
 from ..words import printable, quoted
 from .folders import HOST_DEVICES, list_folder, place, read_file, unit_of
@@ -30,7 +30,7 @@ _IN_MEMORY = Path("The table")
 class FileStore:
     """A `Source`. `device` and `settings` stand in for what a table or a lone YAML file does not say.
 
-    Among `paths` may be a DataFrame or a dict of columns. `columns` holds (role, header) pairs.
+    Among `paths` may be a DataFrame or a dict of columns.
     """
 
     def __init__(
@@ -39,7 +39,7 @@ class FileStore:
         *,
         device: str | None,
         settings: Mapping[str, str],
-        columns: Iterable[tuple[str, str]] = (),
+        columns: Columns = (),
         sheet: str | None = None,
     ) -> None:
         given = [Path(each) if isinstance(each, str | os.PathLike) else each for each in paths]
@@ -141,6 +141,9 @@ class _Collector:
             return self._read_tree(path, sorted(files), files.__getitem__)
         if suffix in YAML_SUFFIXES:
             return [(path, self._decode(read_file(path, MAX_YAML_BYTES), (), path.resolve().parent.name))]
+        if suffix in CSV_SUFFIXES and path.name.startswith(SHRUNK_PREFIX):
+            self.notes.append(_not_read(path, "its name marks it as curves from an earlier run."))
+            return []
         if suffix in CSV_SUFFIXES:
             return self._read_sheets(path, [csv_sheet(read_file(path, MAX_BYTES), path.stem)])
         if suffix in WORKBOOK_SUFFIXES:

@@ -12,7 +12,7 @@ from ..calibrations.likeness import is_same_supply, voltage
 from ..calibrations.limits import MAX_FILES, MAX_POINTS, check_limit
 from ..calibrations.names import require_name
 from ..calibrations.record import UNDATED, Calibration
-from ..errors import ShrinkageError, UnknownColumns
+from ..errors import ShrinkageError, UnknownColumns, UnknownDevice
 from ..words import listed, quoted
 from .finding import Block, find_blocks
 from .headers import split
@@ -42,13 +42,13 @@ def read_sheets(
                 raise error.after(where) from None
             notes += [where + note for note in said]
             place = f"the sheet {quoted(sheet.name)}" if len(tables) > 1 else f"row {block.rows[0].number}"
-            remedy = "Choose one with --sheet" if len(tables) > 1 else "Keep one table"
+            remedy = "choose one (`--sheet NAME`)" if len(tables) > 1 else "keep one table"
             for each in calibrations:
                 first, first_place = found.setdefault((each.unit, each.device, each.name), (each, place))
                 if first != each:
                     raise ShrinkageError(
-                        f"{first_place} and {place} both calibrate {each.unit}. {remedy}, "
-                        "or tell them apart in a column called name."
+                        f"{first_place} and {place} both calibrate {each.unit}. "
+                        f"A column called name would tell them apart. Otherwise, {remedy}."
                     )
             check_limit(len(found), MAX_FILES, "calibrations in one file")
     return [each for each, _ in found.values()], list(dict.fromkeys(notes))
@@ -108,9 +108,9 @@ def _device(row: Measurement, kind: Device | None, request: Request, given: Mapp
     usual = kind and kind is not request.kind and ("od" if kind is OD else kind.names[0])
     device = row.device or usual or request.device
     if not device:
-        raise ShrinkageError(
-            "its headers do not say what was measured. Name that with --device: od90, media_pump, "
-            "stirring, or a word of your own for another instrument."
+        raise UnknownDevice(
+            "its headers do not say what was measured. Name it: od90, media_pump, stirring, "
+            "or a word of your own for another instrument (`--device NAME`)."
         )
     if kind and table_device(device) is not kind:
         remedy = f"Pass --device {device}, or give" if table_device(device) is INSTRUMENT else "Give"

@@ -1,6 +1,5 @@
 """Finding the tables on a sheet: below their titles, and above the next."""
 
-import shlex
 from collections.abc import Sequence
 from statistics import median
 
@@ -8,7 +7,7 @@ from msgspec import Struct
 
 from ..calibrations.limits import MAX_UNITS, check_limit
 from ..errors import UnknownColumns
-from ..words import listed, printable, quoted
+from ..words import listed, quoted
 from .headers import (
     LABELS,
     Heading,
@@ -22,7 +21,7 @@ from .headers import (
     without_level_names,
 )
 from .layouts import Body, Layout, read_layout
-from .roles import Request, column_names, find_axes, free_columns
+from .roles import Request, as_options, column_names, find_axes, free_columns
 from .sheets import Row, Sheet, is_numeric
 
 _HEADER_WITHIN = 50  # rows that are not empty
@@ -122,9 +121,7 @@ def _question(row: Row, body: Body, request: Request, cause: str) -> UnknownColu
     names = column_names(body.heads)
     headers = [name for index, name in enumerate(names) if body.heads[index].title or any(body.sample(index))]
     guess = tuple(dict.fromkeys((role, names[at]) for role, found in _guess(body, request) for at in found))
-    options = " ".join(
-        f"--column {role}={shlex.quote(printable(name[:200]))}" for role, name in guess[: 4 * _MOST_HEADERS]
-    )
+    options = as_options(guess[: 4 * _MOST_HEADERS])
     error = UnknownColumns(
         f"{cause}. The headers in row {row.number} are {listed(list(map(quoted, headers)), _MOST_HEADERS)}. "
         f"Say which is which. This is only a guess, so check it:\n    {options or '--column ROLE=HEADER'}\n"

@@ -190,7 +190,7 @@ def _standards_across(body: Body, roles: Roles, given: Roles, request: Request) 
         if parts := _STANDARD.fullmatch("0" if text.lower() == "blank" else normalize("NFKC", text[:100])):
             found[at] = (parts[1], type(text)(parts[2]), parts[3])  # a Number stays one
     words, values, measures = ({parts[at] for parts in found.values() if parts[at]} for at in range(3))
-    if "x" in given or len(values) < 2 or len(words) > 1 or len(measures) > 1:
+    if given.get("x") or len(values) < 2 or len(words) > 1 or len(measures) > 1:
         return None
     corner = re.split(r"\s*[\\/]\s*(?![^(]*\))", body.heads[0].title)  # as in Vial \ OD600
     word = next(iter(words), corner[-1])

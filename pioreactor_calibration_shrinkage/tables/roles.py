@@ -1,19 +1,24 @@
 """Which columns hold the unit, x, y and the rest, going by their headers and by --column."""
 
 import re
-from collections.abc import Iterable, Sequence
+import shlex
+from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
+from typing import Any
 
 from msgspec import Struct
 
 from ..calibrations.devices import DEVICES, INSTRUMENT, OD, OTHER, PUMP, Device, device_named
 from ..errors import ShrinkageError, UnknownColumns
-from ..words import quoted
+from ..words import printable, quoted
 from .headers import LABELS, SETTINGS, Heading, matching, split
+from .sheets import as_cell
 
 ROLES = ("x", "y", *LABELS, *SETTINGS)
 _REPEATABLE = ("x", "y", "unit", "organism", "replicate")
 
+# A role for each header or list of headers: as a dict, as pairs, or as "role=header".
+Columns = Mapping[str, Any] | Iterable[str | tuple[str, str]]
 Roles = dict[str, list[int]]  # the columns that each role has
 
 
@@ -34,14 +39,35 @@ def table_device(name: str) -> Device:
     return INSTRUMENT if device_named(name) is OTHER else device_named(name)
 
 
-def check_columns(columns: Iterable[tuple[str, str]]) -> tuple[tuple[str, str], ...]:
-    checked = tuple(dict.fromkeys((role.strip().lower(), str(header).strip()) for role, header in columns))
+def check_columns(columns: Columns) -> tuple[tuple[str, str], ...]:
+    given: Iterable[Any] = (
+        columns.items()
+        if isinstance(columns, Mapping)
+        else [columns]
+        if isinstance(columns, str)
+        else columns
+    )
+    pairs = []
+    for each in given:
+        if "=" not in each if isinstance(each, str) else len(each) != 2:
+            raise ShrinkageError(f"{quoted(each)} is not a role and a header. Write it like unit=Bench.")
+        role, headers = each.split("=", 1) if isinstance(each, str) else each
+        for header in headers if isinstance(headers, list | tuple) else [headers]:
+            pairs.append((str(role).strip().lower(), as_cell(header)))
+    checked = tuple(dict.fromkeys(pairs))
     for role, _ in checked:
         if role not in ROLES:
             raise ShrinkageError(f"--column does not know the role {quoted(role)}. Use {', '.join(ROLES)}.")
         if role not in _REPEATABLE and sum(other == role for other, _ in checked) > 1:
             raise ShrinkageError(f"--column names more than one {role}. Keep one.")
     return checked
+
+
+def as_options(columns: Iterable[tuple[str, str]]) -> str:
+    """As they are typed in a shell."""
+    return " ".join(
+        f"--column {role}={shlex.quote(printable(header)) if header else ''}" for role, header in columns
+    )
 
 
 def column_names(heads: Sequence[Heading]) -> list[str]:
