@@ -13,6 +13,7 @@ from .words import printable, quoted
 AUTO = "auto"
 EVERY_UNIT = "*"
 HIGHEST_DEGREE = 8  # beyond it a polynomial follows the noise of any real set of standards
+LONGEST_ORGANISM = 80  # characters
 
 # Real units differ too, so an error that is assumed and is not there biases every reading.
 TRUST_LEVELS = {
@@ -59,6 +60,7 @@ class Options(Struct, frozen=True, kw_only=True):
     units: tuple[str, ...] = ()
     exclude: tuple[str, ...] = ()
     use: tuple[tuple[str, str], ...] = ()  # (unit, the name of its calibration)
+    organism: str | None = None
     model: Literal["auto", "scale"] = "auto"
     degree: int | None = None
     lambda_a: float | None = None
@@ -150,6 +152,13 @@ def _units(text: str) -> list[str]:
     return names
 
 
+def _organism(text: str) -> str:
+    name = " ".join(text.split())
+    if not (name.isprintable() and any(map(str.isalnum, name)) and len(name) <= LONGEST_ORGANISM):
+        raise OptionError(f"{quoted(text)} cannot be used. Give a short name, such as yeast or E. coli.")
+    return name
+
+
 def _point(text: str) -> Point:
     unit, place = parse_pair(text)
     return Point(
@@ -188,6 +197,7 @@ _REPEATABLE: dict[str, Callable[[str], Iterable[Any]]] = {
 }
 _SINGLE: dict[str, Callable[[str], Any]] = {
     "device": str,
+    "organism": _organism,
     "model": _one_of({AUTO: AUTO, "scale": "scale"}),
     "degree": _one_of({str(degree): degree for degree in range(1, HIGHEST_DEGREE + 1)} | {AUTO: None}),
     "lambda_a": _number_or_auto("a number of 0 or more", math.inf),

@@ -128,6 +128,7 @@ _FIT_OPTIONS = (
     _repeatable(
         "--use", metavar="UNIT=NAME", help="Use this calibration, not the unit's active or newest one."
     ),
+    click.option("--organism", metavar="TEXT", help="Use the OD calibrations that are named after it."),
     _repeatable(
         "--correct", metavar="UNIT=TYPED:TRUE", help="Put a mistyped value right. * means all units."
     ),
