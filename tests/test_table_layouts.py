@@ -39,7 +39,6 @@ LAYOUTS = {
     "standard on its first row": "OD,Rep,p1,p2 / 0,1,1,3 / ,2,2,4 / 0.5,1,5,7 / ,2,6,9",
     "a grid for each read": "Read 1 / Unit,0,0.5 / p1,1,5 / p2,3,7 / Read 2 / Unit,0,0.5 / p1,2,6 / p2,4,9",
     "slopes below": "Unit,0,0.5 / p1,1,5 / p1,2,6 / p2,3,7 / p2,4,9 / Unit,Slope,Intercept / p1,8,1.5",
-    "both, from pandas": "Unit,p1,p1,p2,p2 / replicate,1,2,1,2 / OD,,,, / 0,1,2,3,4 / 0.5,5,6,7,9",
     "side by side": "p1,,,p2, / OD600,Voltage,,OD600,Voltage / 0,1,,0.5,7 / 0,2,,0.5,9 / "
     "0.5,5,,0,3 / 0.5,6,,0,4",
     "one below another": "p1 / OD,V / 0,1 / 0,2 / 0.5,5 / 0.5,6 / p2 / OD,V / 0,3 / 0,4 / 0.5,7 / 0.5,9",
@@ -201,6 +200,12 @@ def test_another_instrument_keeps_its_own_words_and_numbers(tmp_path, header, la
     assert (found.device, found.x, found.y, found.settings) == ("assay", (0, 2), (900, 350), {})
     device = device_of(found)
     assert (device.family, device.x.label, device.y.label) == (INSTRUMENT.family, *labels)
+
+
+@pytest.mark.parametrize("device", ["OD90", "od9", "media-pump", "waste", "Stirring"])
+def test_a_mistyped_device_is_not_taken_for_another_instrument(device):
+    with pytest.raises(ShrinkageError, match="close to a Pioreactor's"):
+        read({"unit": ["a"], "x": [1], "y": [2]}, device)
 
 
 def test_sheets_are_read_together_unless_they_calibrate_the_same_unit(tmp_path):

@@ -135,9 +135,9 @@ def _table(units: Sequence[Choice], shows_all: bool) -> Table:
     )
     hidden = len(rows) - len(cells)
     caption = f"Type {ALL} to list {counted(hidden, 'other calibration')} too." if hidden else ""
-    return Table(
-        ("No.", "Use", "Unit", f"{rows[0][1].device} calibration", "Date", "Points", "Active"), cells, caption
-    )
+    titles = ("No.", "Use", "Unit", f"{rows[0][1].device} calibration", "Date", "Points", "Active")
+    width = None if any(each[-1] for each in cells) else -1  # files do not say what is active
+    return Table(titles[:width], tuple(each[:width] for each in cells), caption)
 
 
 def _ask_trust(each_device: list[Options]) -> list[Options]:

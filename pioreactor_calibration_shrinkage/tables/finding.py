@@ -18,7 +18,6 @@ from .headers import (
     is_subheader,
     is_summary,
     matching,
-    without_level_names,
 )
 from .layouts import Body, Layout, read_layout
 from .roles import Request, as_options, column_names, find_axes, free_columns
@@ -43,7 +42,7 @@ class Block(Struct, frozen=True):
 def find_blocks(sheet: Sheet, request: Request) -> list[Block]:
     """A header that differs from the one before starts another table, as for the next bench's units."""
     blocks: list[Block] = []
-    rows = without_level_names(sheet.rows)
+    rows = sheet.rows
     while rows:
         check_limit(len(blocks), MAX_UNITS, "tables on one sheet")
         try:

@@ -86,20 +86,8 @@ def is_subheader(row: Row, lower: Row) -> bool:
     start = next(at for at, cell in enumerate(row.cells) if cell)
     spans = (row.at(at) in ("", row.at(at - 1)) for at, cell in enumerate(lower.cells) if at > start and cell)
     numbers = [cell for cell in lower.cells if is_numeric(cell)]
-    is_aligned = not row.at(0) or lower.at(0) in ("", row.at(0)) or _numbers_replicates(lower)
+    is_aligned = not row.at(0) or lower.at(0) in ("", row.at(0))
     return is_aligned and any(spans) and (not numbers or is_numbering(numbers))
-
-
-def without_level_names(rows: list[Row]) -> list[Row]:
-    """pandas puts the name of the first column in a third row, below the names of the two header rows."""
-    if len(rows) > 3 and _numbers_replicates(rows[1]) and not any(rows[2].cells[1:]):
-        upper, lower = (Row(row.number, (*rows[2].cells[:1], *row.cells[1:])) for row in rows[:2])
-        return [upper, lower, *rows[3:]]
-    return rows
-
-
-def _numbers_replicates(row: Row) -> bool:
-    return measure_in(row.at(0), LABELS["replicate"]) is not None
 
 
 def is_measures(row: Row) -> bool:

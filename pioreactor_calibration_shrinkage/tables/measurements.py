@@ -105,12 +105,10 @@ def _names(table: Table, role: str) -> list[str]:
 def _organisms(table: Table) -> list[str]:
     """E. coli and e coli are one, spelled the commonest way."""
     spellings: dict[str, str] = {}
-    names = {
-        cell: ""
-        if is_missing(cell)
-        else spellings.setdefault("".join(filter(str.isalnum, cell.casefold())), printable(_tidy(cell)))
-        for cell, _ in Counter(table.cells("organism")).most_common()
-    }
+    names = {}
+    for cell, _ in Counter(table.cells("organism")).most_common():
+        letters = "".join(filter(str.isalnum, cell.casefold()))
+        names[cell] = "" if is_missing(cell) else spellings.setdefault(letters, printable(_tidy(cell)))
     return [names[cell] for cell in table.cells("organism")]
 
 

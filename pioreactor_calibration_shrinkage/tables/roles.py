@@ -8,7 +8,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from ..calibrations.devices import DEVICES, INSTRUMENT, OD, OTHER, PUMP, Device, device_named
+from ..calibrations.devices import DEVICES, HOST_NAMES, INSTRUMENT, OD, OTHER, PUMP, Device, device_named
 from ..errors import ShrinkageError, UnknownColumns
 from ..words import printable, quoted
 from .headers import LABELS, SETTINGS, Heading, matching, split
@@ -36,20 +36,23 @@ class Request(Struct, frozen=True):
 
 @lru_cache
 def table_device(name: str) -> Device:
-    return INSTRUMENT if device_named(name) is OTHER else device_named(name)
+    if (device := device_named(name)) is not OTHER:
+        return device
+    stem = split(name)[0]
+    if re.fullmatch(r"od\d{0,2}|pump", stem) or any(
+        split(own)[0] in (stem, f"{stem}pump") for own in HOST_NAMES
+    ):
+        names = ", ".join(HOST_NAMES)
+        raise ShrinkageError(
+            f"the device {quoted(name)} is close to a Pioreactor's. Use {names}, or another word."
+        )
+    return INSTRUMENT
 
 
 def check_columns(columns: Columns) -> tuple[tuple[str, str], ...]:
-    given: Iterable[Any] = (
-        columns.items()
-        if isinstance(columns, Mapping)
-        else [columns]
-        if isinstance(columns, str)
-        else columns
-    )
     pairs = []
-    for each in given:
-        if "=" not in each if isinstance(each, str) else len(each) != 2:
+    for each in columns.items() if isinstance(columns, Mapping) else columns:
+        if isinstance(each, str) and "=" not in each:
             raise ShrinkageError(f"{quoted(each)} is not a role and a header. Write it like unit=Bench.")
         role, headers = each.split("=", 1) if isinstance(each, str) else each
         for header in headers if isinstance(headers, list | tuple) else [headers]:

@@ -46,9 +46,7 @@ def named_sittings(rows: Sequence[Measurement]) -> dict[str, Sitting]:
 
 
 def is_split_by_date(sittings: Sequence[Sitting]) -> bool:
-    return len({(sitting[0].name, sitting[0].run, sitting[0].organism) for sitting in sittings}) < len(
-        sittings
-    )
+    return len({(first.name, first.run, first.organism) for first, *_ in sittings}) < len(sittings)
 
 
 def refuse_fragments(sittings: Sequence[Sitting], *, is_pump: bool) -> None:
@@ -63,10 +61,8 @@ def refuse_fragments(sittings: Sequence[Sitting], *, is_pump: bool) -> None:
         are_fragments = all(len({row.x for row in sitting}) == 1 for sitting in sittings)
     if are_fragments and len(sittings) > 1:
         first, second = sittings[0][0], sittings[1][0]
-        column = next(
-            (key for key in ("name", "run", "organism") if getattr(first, key) != getattr(second, key)),
-            "date",
-        )
+        keys = (key for key in ("name", "run", "organism") if getattr(first, key) != getattr(second, key))
+        column = next(keys, "date")
         raise ShrinkageError(
             f"rows {first.row} and {second.row} differ in {column}, which would cut {first.unit}'s rows into "
             f"{len(sittings)} calibrations of one point each. Give the rows of a calibration one {column}, "
