@@ -78,7 +78,7 @@ def pool_device(inventory: Inventory, options: Options) -> Fit:
 
 def _pool_fit(fitted: FittedPool, inventory: Inventory, options: Options, in_use: Mapping[str, Curve]) -> Fit:
     model, words, evidence = fitted.model, fitted.words, glance(fitted)
-    changes, left_alone = _changes(fitted, in_use)
+    changes, left_alone = _changes(fitted, in_use, inventory.lenders)
     subgroups = tuple(
         _subgroup(group, [each.unit for each in changes if each.draft.subgroup == index])
         for index, group in enumerate(model.kinds)
@@ -109,7 +109,9 @@ def _pool_fit(fitted: FittedPool, inventory: Inventory, options: Options, in_use
     )
 
 
-def _changes(fitted: FittedPool, in_use: Mapping[str, Curve]) -> tuple[list[UnitChange], list[LeftAlone]]:
+def _changes(
+    fitted: FittedPool, in_use: Mapping[str, Curve], lenders: Sequence[str]
+) -> tuple[list[UnitChange], list[LeftAlone]]:
     """The units that get their new curve, and those for which it would be worse or cannot be written."""
     drafts, words, device = list(drafts_of(fitted)), fitted.words, fitted.pool.device
     unwritten = {fitted.name(unit) for unit in fitted.model.units} - {each.unit for each in drafts}
@@ -118,7 +120,7 @@ def _changes(fitted: FittedPool, in_use: Mapping[str, Curve]) -> tuple[list[Unit
         fitted.settings.model == "auto" and fitted.settings.degree is None
     )  # else the user chose it
     changes, marks = [], landmarks_of(drafts, words)
-    for draft in drafts:
+    for draft in (each for each in drafts if each.unit not in lenders):
         source = draft.member.source
         today = in_use.get(draft.unit) or (Curve(source) if source.curve else None)
         if today and is_shape_free and is_worse(draft, today, words):

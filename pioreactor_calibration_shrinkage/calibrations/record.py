@@ -99,6 +99,7 @@ class Inventory(Struct, frozen=True, kw_only=True):
     given_settings: dict[str, Any] = {}  # what the user has set, for the units without a setup
     parked: tuple[str, ...] = ()  # marked inactive on the leader, and so not contacted
     excluded: tuple[str, ...] = ()  # by the user, and so not read
+    lenders: tuple[str, ...] = ()  # units whose points are fitted, and which get no new curve
     device: str | None = None  # the one that was asked for
     origin: str = ""  # completes "Report on ...", such as "the cluster of 5 units"
 

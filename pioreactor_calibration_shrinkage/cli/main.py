@@ -22,10 +22,11 @@ from .arguments import (
     yes_option,
 )
 from .checks import COMMANDS
+from .measure import measure
 from .undo import history, undo
 
 
-@click.group(cls=Group, invoke_without_command=True, commands=[undo, history, *COMMANDS])
+@click.group(cls=Group, invoke_without_command=True, commands=[measure, undo, history, *COMMANDS])
 @input_options
 @yes_option
 @dry_run_option

@@ -1,7 +1,7 @@
 """The main command from the fit to the end: preview, confirm, save and report."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +22,9 @@ from .arguments import Inputs, Saving
 from .inventory import program
 from .wizard import adjust, ask_to_save, first_questions
 
+# Says what a command has to add at the end, and returns its own keys for the JSON.
+Addition = Callable[[Sequence[Fit], console.Say], dict[str, Any]]
+
 
 class Ending(Struct, frozen=True):
     paragraphs: Sequence[str]
@@ -34,10 +37,10 @@ def run(inventory: Inventory, inputs: Inputs, saving: Saving) -> int:
     fits = (
         first_questions(inventory, inputs.options) if saving.asks else pool_devices(inventory, inputs.options)
     )
-    return conclude(fits, inputs, saving)
+    return conclude(fits, inputs, saving, _true_errors if inputs.is_demo else None)
 
 
-def conclude(fits: Sequence[Fit], inputs: Inputs, saving: Saving) -> int:
+def conclude(fits: Sequence[Fit], inputs: Inputs, saving: Saving, addition: Addition | None) -> int:
     """Show the fits, let the user adjust them, and save what is agreed. Returns the exit status."""
     require_pools(fits)
     is_for_workers = not (saving.out or inputs.paths)
@@ -69,7 +72,7 @@ def conclude(fits: Sequence[Fit], inputs: Inputs, saving: Saving) -> int:
         ending = _send(plan, inputs, saving)
     else:
         ending = _write(plan, saving.out or console.ask("In which folder?", _folder))
-    return _report(fits, plan, ending, inputs, saving)
+    return _report(fits, plan, ending, inputs, saving, addition)
 
 
 def _preview(fits: Sequence[Fit], plan: Plan, inputs: Inputs, saving: Saving) -> None:
@@ -125,9 +128,11 @@ def _folder(answer: str) -> Path:
     return Path(os.path.expanduser(answer))  # noqa: PTH111 - Path's own raises for an unknown user
 
 
-def _report(fits: Sequence[Fit], plan: Plan, ending: Ending, inputs: Inputs, saving: Saving) -> int:
+def _report(
+    fits: Sequence[Fit], plan: Plan, ending: Ending, inputs: Inputs, saving: Saving, addition: Addition | None
+) -> int:
     inventory, say = fits[0].inventory, console.tell if inputs.as_json else console.say
-    extra = {"true_error_percent": _true_errors(fits, say)} if inputs.is_demo else {}
+    extra = addition(fits, say) if addition else {}
     say(*ending.paragraphs)
     if inputs.as_json:
         console.print_json(_document(fits, plan, ending) | plain({"dry_run": saving.dry_run, **extra}))
@@ -163,4 +168,4 @@ def _true_errors(fits: Sequence[Fit], say: console.Say) -> dict[str, Any]:
     for device, each in errors.items():
         own, new = percent(each.own_fit / 100), percent(each.pooled / 100)
         say(f"  {device}: {own} with each unit's own fit, {new} with the new curves")
-    return errors
+    return {"true_error_percent": errors}

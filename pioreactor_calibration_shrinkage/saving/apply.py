@@ -50,6 +50,14 @@ def apply(
     return outcomes
 
 
+def require_folder(store: Target, unit: str, device: str) -> None:
+    if not store.has_folder(unit, device):
+        raise ShrinkageError(
+            f"{unit} has no folder for {device}, and only a command on {unit} can make one: "
+            f"`install -d -m 2775 -g www-data {WORKER_FOLDER}/{device}`. Then run again."
+        )
+
+
 class _Delivery:
     def __init__(self, run: str, change: Change, store: Target, journal: Journal, stop: ShouldStop) -> None:
         self._run, self._change, self._store, self._journal, self._stop = run, change, store, journal, stop
@@ -86,11 +94,8 @@ class _Delivery:
             raise ShrinkageError("That name has been taken since the preview. Run again for a new one.")
         if is_queued:
             raise ShrinkageError("An earlier run's file of that name may still arrive. Use another --label.")
-        if not any(held == device for held, _ in snapshot.files) and not self._store.has_folder(unit, device):
-            raise ShrinkageError(
-                f"{unit} has no folder for {device}, and only a command on {unit} can make one: "
-                f"`install -d -m 2775 -g www-data {WORKER_FOLDER}/{device}`. Then run again."
-            )
+        if not any(held == device for held, _ in snapshot.files):
+            require_folder(self._store, unit, device)
         return snapshot
 
     def _save(self, intent: Intent, activate: bool) -> tuple[Snapshot, Future[UnitSetup] | None]:

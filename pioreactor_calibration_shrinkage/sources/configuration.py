@@ -7,6 +7,8 @@ from ..words import printable
 
 Configuration = dict[str, dict[str, str | None]]
 
+NO_REFERENCE = "no REF photodiode"
+
 # The host describes each model's photodiodes apart, so each is a kind of its own. These two differ only
 # in how hot they may get.
 _SAME_OPTICS = {"pioreactor_20ml v1.0", "pioreactor_20ml v1.1"}
@@ -31,9 +33,7 @@ def setup_from(
         unit=unit,
         angles={channel: angle for channel, angle in photodiodes.items() if angle != "REF"},
         ir_led_intensity=reading.get("ir_led_intensity"),
-        signal_scale=f"ref_normalization {normalization}"
-        if "REF" in photodiodes.values()
-        else "no REF photodiode",
+        signal_scale=f"ref_normalization {normalization}" if "REF" in photodiodes.values() else NO_REFERENCE,
         pwm_hz=section("stirring.config").get("pwm_hz"),
         pwm_roles=tuple(section("PWM").values()),
         calibrated_channels=dict(calibrated_channels),

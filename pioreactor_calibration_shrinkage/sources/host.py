@@ -112,7 +112,7 @@ class Host:
     def ask_leader(self, path: str) -> Request:
         return Request("The leader", partial(self._send, "GET", self._url(self._config.leader_address, path)))
 
-    def ask(self, unit: str, method: str, path: str, body: dict[str, str] | None = None) -> Request:
+    def ask(self, unit: str, method: str, path: str, body: dict[str, Any] | None = None) -> Request:
         url = self._url(self._address_of(unit), f"/unit_api/{path}")
         # With this header, a unit that has taken over another's address refuses to be written to.
         return Request(

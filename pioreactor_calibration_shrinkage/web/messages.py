@@ -4,6 +4,7 @@ from typing import Any
 
 from msgspec import Struct
 
+from ..measuring.session import Setup
 from ..options import Options
 
 
@@ -61,7 +62,25 @@ class Undo(Struct, frozen=True, tag=True):
     ticket: Ticket
 
 
-Task = MakePage | MakeSurvey | MakePreview | Save | ListRuns | PreviewUndo | Undo
+class FindSession(Struct, frozen=True, tag=True):
+    pass
+
+
+class StartMeasuring(Struct, frozen=True, tag=True):
+    setup: Setup
+
+
+class ResumeMeasuring(Struct, frozen=True, tag=True):
+    pass
+
+
+class TakeRound(Struct, frozen=True, tag=True):
+    turn: tuple[str, str]  # of the screen that was answered
+    is_skipped: bool
+
+
+MeasuringTask = FindSession | StartMeasuring | ResumeMeasuring | TakeRound
+Task = MakePage | MakeSurvey | MakePreview | Save | ListRuns | PreviewUndo | Undo | MeasuringTask
 
 
 class Reply(Struct, frozen=True):
@@ -93,3 +112,13 @@ class Preview(Struct, frozen=True, kw_only=True):
     notes: tuple[str, ...]
     chart: dict[str, Any]  # these two in the form that the host's frontend draws
     table: dict[str, Any]
+
+
+class BenchScreen(Struct, frozen=True, kw_only=True):
+    """The next move of a measuring session or, with a preview, its end."""
+
+    title: str
+    paragraphs: tuple[str, ...]
+    turn: tuple[str, str]
+    can_skip: bool = False
+    preview: Preview | None = None

@@ -15,5 +15,5 @@ def register() -> None:
     from .page import shrinkage_page
 
     register_api_route(ROUTE, methods=["GET"])(shrinkage_page)
-    for module in (".pool_protocol", ".undo_protocol"):
+    for module in (".pool_protocol", ".measure_protocol", ".undo_protocol"):
         import_module(module, __package__)  # the host finds a protocol as a subclass

@@ -7,6 +7,7 @@ import sys
 import msgspec
 
 from ..errors import ShrinkageError
+from ..libraries import require_libraries
 from ..saving.plan import Plan
 from . import proposals, writing
 from .messages import ListRuns, MakePage, MakePreview, MakeSurvey, PreviewUndo, Reply, Save, Task, Undo
@@ -30,6 +31,11 @@ def perform(task: Task) -> object:
             return writing.preview_undo(run)
         case Undo(run, shown, ticket):
             return writing.undo_as_shown(run, shown, ticket)
+        case _:
+            require_libraries()
+            from . import measuring
+
+            return measuring.perform(task)
 
 
 def main() -> None:

@@ -197,6 +197,24 @@ class Cluster:
             for unit in (LEADER, *self.workers)
         }
 
+    def running_jobs(self, unit):
+        return [
+            name
+            for (name,) in self._rows(
+                unit, "run/cache/temporary.sqlite", "pio_job_metadata", "job_name", "is_running"
+            )
+        ]
+
+    def has_a_motor_on(self, unit):
+        return any(
+            duty for (duty,) in self._rows(unit, "run/cache/temporary.sqlite", "cache_pwm_dc", "value")
+        )
+
+    def protocol_sessions(self, unit):
+        """Every session of a calibration protocol that the unit has had, as the host keeps them."""
+        rows = self._rows(unit, "dot/storage/persistent.sqlite", "cache_calibration_sessions", "value")
+        return [json.loads(each) for (each,) in rows]
+
     def queued(self, unit):
         """How many tasks wait for the unit's huey."""
         with self._queue(unit) as tasks:
@@ -225,6 +243,15 @@ class Cluster:
 
     def _pid(self, service, unit):
         return self.state.broker_pid if service == "broker" else getattr(self.units[unit], f"{service}_pid")
+
+    def _rows(self, unit, file, table, column, condition="1"):
+        """The host makes its tables on first use."""
+        with database(Path(self.units[unit].home, file)) as storage:
+            if not storage.execute("select 1 from sqlite_master where name = ?", (table,)).fetchall():
+                return []
+            return storage.execute(
+                f"select {column} from {table} where {condition} order by rowid"
+            ).fetchall()
 
     def _active_table(self, unit):
         return database(self.storage(unit) / "persistent.sqlite")
