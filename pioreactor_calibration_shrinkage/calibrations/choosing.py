@@ -1,14 +1,19 @@
 """From everything that a store holds to the pools that are fitted."""
 
+import shlex
+from collections.abc import Sequence
+
 from msgspec import Struct
 from msgspec.structs import replace
 
 from ..errors import ShrinkageError
 from ..options import EVERY_UNIT, Correction, Options
-from ..words import quoted
+from ..words import listed, quoted
+from .carrying import join_for_organism, pools_to_carry_from
 from .devices import OD, device_named
 from .holdings import Holdings
 from .likeness import describe, like_groups, setting_text
+from .organisms import is_for, usual_name
 from .pools import LeftAlone, Member, Pool, Selection
 from .record import Calibration, Inventory
 from .uncalibrated import join_by_calibration, join_by_settings
@@ -43,17 +48,12 @@ def resolve_devices(inventory: Inventory, requested: str) -> tuple[str, ...]:
 
 
 def choices(inventory: Inventory, options: Options) -> list[Choice]:
-    """For the units that have a calibration of the options' device."""
-    held = Holdings(inventory.calibrations, str(options.device))
+    """For the units that have a calibration of the options' device and organism."""
+    held = Holdings(inventory.calibrations, options)
     return [
-        Choice(
-            unit,
-            candidates,
-            held.chosen(unit, options) if options.includes(unit) else None,
-            held.in_use(unit),
-        )
+        Choice(unit, candidates, held.chosen(unit) if options.includes(unit) else None, held.in_use(unit))
         for unit in inventory.units
-        if (candidates := held.candidates(unit))
+        if (candidates := held.candidates(unit, options.organism and held.wanted(unit)))
     ]
 
 
@@ -93,25 +93,29 @@ def select(inventory: Inventory, options: Options) -> Selection:
 
 
 def select_histories(inventory: Inventory, options: Options) -> Selection:
-    """For `drift`: a pool may hold a single unit, and a member's source is its newest like calibration."""
-    device, members, left_alone = str(options.device), {}, []
-    held = Holdings(inventory.calibrations, device)
+    """For `drift`: a pool may hold a single unit, and a member's source is its newest like calibration.
+
+    A unit is in one pool for each of its organisms.
+    """
+    device, left_alone = str(options.device), []
+    members: dict[tuple[str, str], Member] = {}
+    held = Holdings(inventory.calibrations, options, for_drift=True)
     for unit in filter(options.includes, sorted(inventory.units)):
-        offered = (held.chosen(unit, options), *held.candidates(unit))
-        if chosen := next((each for each in offered if each and held.is_own_data(each)), None):
-            members[unit] = (
-                Member(source=chosen) if options.history is False else _whole_history(held, chosen)
-            )
+        wanted = options.organism and held.wanted(unit)
+        own = [each for each in held.by_organism(unit).values() if not wanted or is_for(each, wanted)]
+        if options.history is False:
+            members |= {(unit, each.organism): Member(source=each) for each in own[:1]}
         else:
-            left_alone.append(
-                LeftAlone(unit, device, "it has no calibration with points of its own.", needs_work=False)
-            )
+            members |= {(unit, each.organism): _whole_history(held, each) for each in own}
+        if not own:
+            lacking = f"for {wanted}" if wanted else "with points of its own"
+            left_alone.append(LeftAlone(unit, device, f"it has no calibration {lacking}.", needs_work=False))
     groups = like_groups(member.source for member in members.values())
     pools = (
         Pool(
             device=device,
             description=text if len(groups) > 1 else "",
-            members=tuple(members[c.unit] for c in group),
+            members=tuple(members[each.unit, each.organism] for each in group),
         )
         for group, text in zip(groups, describe(groups), strict=True)
     )
@@ -121,7 +125,7 @@ def select_histories(inventory: Inventory, options: Options) -> Selection:
 def _whole_history(held: Holdings, chosen: Calibration) -> Member:
     """Up to the newest calibration that has `chosen` in its history."""
     for later in filter(held.is_own_data, held.candidates(chosen.unit)):
-        if later.created_at > chosen.created_at and chosen in (earlier := held.earlier(later)):
+        if held.when(later) > held.when(chosen) and chosen in (earlier := held.earlier(later)):
             return Member(source=later, earlier=earlier)
     return Member(source=chosen, earlier=held.earlier(chosen))
 
@@ -131,9 +135,11 @@ class _Sorter:
 
     def __init__(self, inventory: Inventory, options: Options) -> None:
         self._inventory, self._options, self._device = inventory, options, str(options.device)
-        self._holdings = Holdings(inventory.calibrations, self._device)
+        self._units = list(filter(options.includes, sorted(inventory.units)))
+        self._holdings = Holdings(inventory.calibrations, options)
         self._measured: list[Calibration] = []
         self._without_data: dict[str, Calibration | None] = {}
+        self._without_organism: dict[str, str] = {}  # unit -> the one that it has no calibration for
         self._left_alone: list[LeftAlone] = []
         self._notes: list[str] = []
 
@@ -141,9 +147,11 @@ class _Sorter:
         self._left_alone.append(LeftAlone(unit=unit, device=self._device, reason=reason))
 
     def add(self, unit: str) -> None:
-        chosen = self._holdings.chosen(unit, self._options)
+        chosen, wanted = self._holdings.chosen(unit), self._holdings.wanted(unit)
         if not self._options.includes(unit):
             self._left_alone.append(LeftAlone(unit, self._device, "it was skipped.", needs_work=False))
+        elif chosen is None and wanted and not self._holdings.is_stuck(unit):
+            self._without_organism[unit] = usual_name(wanted)
         elif chosen is None and self._holdings.candidates(unit):
             self._leave(unit, f"{self._why_no_data(unit, None)}. Pick another (`--use {unit}=NAME`).")
         elif chosen and (angle := _wrong_angle(chosen)):
@@ -161,17 +169,19 @@ class _Sorter:
         descriptions = describe(groups)
         pooled = [group for group in groups if len(group) > 1]  # these come first
         for group, description in zip(groups[len(pooled) :], descriptions[len(pooled) :], strict=True):
-            self._leave(group[0].unit, _no_peers(self._device, description))
+            self._leave(group[0].unit, _no_peers(group[0], description, groups))
         members = [
             [Member(source=each, earlier=self._holdings.earlier(each) if history else ()) for each in group]
             for group in pooled
         ]
         self._add_uncalibrated(members)
+        self._note_presumed()
         pools = tuple(
             Pool(
                 device=self._device,
                 description=description if len(pooled) > 1 else "",
                 members=tuple(sorted(group, key=lambda member: member.unit)),
+                other_organisms=pools_to_carry_from(group, self._holdings, self._units),
             )
             for group, description in zip(members, descriptions, strict=False)
         )
@@ -199,6 +209,23 @@ class _Sorter:
                     self._leave(unit, f"{why}, and cannot take the cluster's curve: {error}")
                 else:
                     members[index].append(Member(source=source))
+        for unit, organism in self._without_organism.items():
+            try:
+                index, member = join_for_organism(unit, organism, self._holdings, members, self._options)
+            except ShrinkageError as error:
+                is_asked = self._options.organism is not None
+                self._left_alone.append(LeftAlone(unit, self._device, str(error), needs_work=is_asked))
+            else:
+                members[index].append(member)
+
+    def _note_presumed(self) -> None:
+        if presumed := [each for each in self._measured if (each.unit, each.name) in self._holdings.presumed]:
+            self._notes.append(
+                "The calibration's name gives no organism on "
+                f"{listed([each.unit for each in presumed])}. It is "
+                f"taken to be {presumed[0].organism}, like the others. If it is not, skip the "
+                "unit (`--exclude`)."
+            )
 
     def _why_no_data(self, unit: str, held: Calibration | None) -> str:
         if held and (maker := self._holdings.copied_from(held)):
@@ -226,7 +253,14 @@ def _wrong_angle(calibration: Calibration) -> str | None:
     return angle if calibration.device in OD.names and calibration.device != f"od{angle}" else None
 
 
-def _no_peers(device: str, description: str) -> str:
+def _no_peers(alone: Calibration, description: str, groups: Sequence[Sequence[Calibration]]) -> str:
+    others = [group[0].organism for group in groups if group[0].organism != alone.organism]
+    if others and not alone.organism:
+        return (
+            f"the name {alone.name} does not say whether it is for {others[0]}, as others are. "
+            f"If it is, say so (`--organism {shlex.quote(others[0])} --use "
+            f"{shlex.quote(f'{alone.unit}={alone.name}')}`)."
+        )
     if description:
         return f"no other unit was calibrated like it ({description}). Calibrate another that way."
-    return f"no other unit has {device} data to pool with. Calibrate a second unit."
+    return f"no other unit has {alone.device} data to pool with. Calibrate a second unit."

@@ -3,9 +3,15 @@
 import re
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Sequence
+from datetime import datetime
+
+from msgspec.structs import replace
 
 from ..options import Options
+from .dates import is_misdated
+from .devices import device_of
 from .likeness import are_alike
+from .organisms import ORGANISM_KEY, identified, is_for, is_species, mentions, presumed
 from .record import SHRUNK_PREFIX, Calibration
 from .uncalibrated import UNCALIBRATED_NAME
 
@@ -19,26 +25,39 @@ def is_shrunk(calibration: Calibration) -> bool:
     return calibration.name.startswith(SHRUNK_PREFIX) or calibration.provenance is not None
 
 
-def newest_first(calibrations: Iterable[Calibration]) -> list[Calibration]:
-    return sorted(calibrations, key=lambda held: (held.created_at, held.name), reverse=True)
-
-
 class Holdings:
-    """An index, built once, that keeps choosing linear in the number of units."""
+    """An index, built once, that keeps choosing linear in the number of units.
 
-    def __init__(self, calibrations: Iterable[Calibration], device: str) -> None:
+    Every calibration that it gives has its organism filled in. `for_drift` presumes that more freely, since
+    there a calibration that is kept apart could hide a change.
+    """
+
+    def __init__(
+        self, calibrations: Iterable[Calibration], options: Options, *, for_drift: bool = False
+    ) -> None:
+        held = [identified(each, options) for each in calibrations if each.device == options.device]
+        measured = [each for each in held if not is_shrunk(each)]
+        self.presumed = {} if options.organism else presumed(measured, beside_named=for_drift)
+        self._options, self._use = options, dict(options.use)
         self._measured: dict[str, list[Calibration]] = defaultdict(list)
-        self._active: dict[str, Calibration] = {}
-        for held in newest_first(held for held in calibrations if held.device == device):
-            if held.active:
-                self._active.setdefault(held.unit, held)
-            if not is_shrunk(held):
-                self._measured[held.unit].append(held)
-        self._copies = _find_copies(held for own in self._measured.values() for held in own)
+        for each in measured:
+            organism = self.presumed.get((each.unit, each.name))
+            self._measured[each.unit].append(replace(each, organism=organism) if organism else each)
+        self._active = {each.unit: each for each in sorted(held, key=lambda c: c.created_at) if each.active}
+        for own in self._measured.values():
+            own.sort(key=lambda each: each.name, reverse=True)
+            own[:] = sorted(own, key=self.when, reverse=True)
+        self._copies = _find_copies(each for own in self._measured.values() for each in own)
 
-    def candidates(self, unit: str) -> tuple[Calibration, ...]:
-        """Newest first."""
-        return tuple(self._measured.get(unit, ()))
+    def when(self, calibration: Calibration) -> tuple[int, datetime | str]:
+        """Its place in time. With an impossible date it comes last if it is in use, and otherwise first."""
+        if not is_misdated(calibration):
+            return 1, calibration.created_at
+        return 2 if calibration == self.in_use(calibration.unit) else 0, calibration.name
+
+    def candidates(self, unit: str, organism: str | None = None) -> tuple[Calibration, ...]:
+        """Newest first. With an organism, only those for it."""
+        return tuple(each for each in self._measured.get(unit, ()) if not organism or is_for(each, organism))
 
     def named(self, unit: str, name: object) -> Calibration | None:
         return next((held for held in self.candidates(unit) if held.name == name), None)
@@ -51,8 +70,23 @@ class Holdings:
 
     def in_use(self, unit: str) -> Calibration | None:
         """The active calibration, or the one that it was shrunk from."""
-        active = self._active.get(unit)
-        return self._source_of(active) if active and is_shrunk(active) else active
+        if (active := self._active.get(unit)) is None:
+            return None
+        return self._source_of(active) if is_shrunk(active) else self.named(unit, active.name)
+
+    def active(self, unit: str) -> Calibration | None:
+        """A shrunk one is for the organism of its source, unless it records its own."""
+        active, source = self._active.get(unit), self.in_use(unit)
+        if active and source and (source.organism or ORGANISM_KEY not in (active.provenance or {})):
+            return replace(active, organism=source.organism)
+        return active
+
+    def wanted(self, unit: str) -> str | None:
+        """The organism that was asked for, or else the one that the unit runs on. A pump has none."""
+        if not (own := self.candidates(unit)) or not device_of(own[0]).depends_on_organism:
+            return None
+        active = None if unit in self._use else self.active(unit)
+        return self._options.organism or (active and active.organism) or None
 
     def orphan(self, unit: str) -> Calibration | None:
         """The active calibration, if it was shrunk from one that is gone."""
@@ -62,17 +96,36 @@ class Holdings:
         source = (active.provenance or {}).get("source", active.name)
         return active if source and not str(source).endswith(UNCALIBRATED_NAME) else None
 
-    def chosen(self, unit: str, options: Options) -> Calibration | None:
-        """The one named, else the one in use, else the newest. A unit's own points come before a copy."""
-        if named := self.named(unit, dict(options.use).get(unit)):
-            return named
-        if self.orphan(unit):
+    def is_stuck(self, unit: str) -> bool:
+        """Whether its active calibration has lost its source, and no option says what to use instead."""
+        orphan, wanted = self.orphan(unit), self.wanted(unit)
+        return orphan is not None and unit not in self._use and (not wanted or is_for(orphan, wanted))
+
+    def chosen(self, unit: str) -> Calibration | None:
+        """For the wanted organism: the one named, else the one in use, else the newest.
+
+        A unit's own points come before a copy.
+        """
+        candidates = self.candidates(unit, self.wanted(unit))
+        if named := self.named(unit, self._use.get(unit)):
+            return named if named in candidates else None
+        if self.is_stuck(unit):
             return None
-        in_use = self.in_use(unit)
+        organism = self._options.organism
+        if organism and self.wanted(unit) and not is_species(organism):  # such as one strain among several
+            candidates = tuple(each for each in candidates if mentions(each.name, organism)) or candidates
+        in_use = next((each for each in candidates if each is self.in_use(unit)), None)
         if in_use and not self.copied_from(in_use):
             return in_use
-        candidates = self.candidates(unit)
         return next(filter(self.is_own_data, candidates), in_use or next(iter(candidates), None))
+
+    def by_organism(self, unit: str) -> dict[str, Calibration]:
+        """For each organism that the unit has points for, the calibration that stands for it."""
+        first = (self.named(unit, self._use.get(unit)), self.chosen(unit), self.in_use(unit))
+        found: dict[str, Calibration] = {}
+        for each in filter(self.is_own_data, filter(None, (*first, *self.candidates(unit)))):
+            found.setdefault(each.organism, each)
+        return found
 
     def earlier(self, chosen: Calibration) -> tuple[Calibration, ...]:
         """The unit's like calibrations before `chosen`, oldest first, each measurement once."""
@@ -85,7 +138,7 @@ class Holdings:
 
     def _is_history_of(self, held: Calibration, chosen: Calibration) -> bool:
         return (
-            held.created_at < chosen.created_at
+            self.when(held) < self.when(chosen)
             and held.calibrated_on in (chosen.unit, chosen.calibrated_on)
             and held.settings.get("pd_channel") == chosen.settings.get("pd_channel")  # one photodiode
             and self.is_own_data(held)

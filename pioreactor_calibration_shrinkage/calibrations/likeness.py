@@ -6,6 +6,7 @@ from typing import Any
 
 from ..words import printable
 from .devices import OTHER, device_of_type
+from .organisms import folded
 from .record import Calibration
 from .settings import as_number
 
@@ -90,7 +91,8 @@ def _folded(label: str) -> str:
 def _exact_key(calibration: Calibration) -> tuple[object, ...]:
     settings = calibration.settings
     exact = (setting_text(settings, key) for key in EXACT_SETTINGS)
-    return (calibration.device, quantity(calibration), calibration.optics, voltage(settings) is None, *exact)
+    measured = (calibration.device, quantity(calibration), folded(calibration.organism))
+    return (*measured, calibration.optics, voltage(settings) is None, *exact)
 
 
 def _split_by_supply(calibrations: list[Calibration]) -> list[list[Calibration]]:
@@ -118,6 +120,7 @@ def _traits(group: Sequence[Calibration]) -> list[str]:
     first = group[0]
     supplies = sorted(value for member in group if (value := voltage(member.settings)) is not None)
     return [
+        first.organism or "no organism named",
         f"type {quantity(first)[0]}",
         f"{first.y_label} against {first.x_label}",
         *_setting_traits(first.settings),

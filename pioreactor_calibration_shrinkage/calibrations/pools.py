@@ -16,6 +16,7 @@ class Member(Struct, frozen=True, kw_only=True):
     source: Calibration  # for an uncalibrated unit: its own settings, and no points
     earlier: tuple[Calibration, ...] = ()  # like calibrations made on this unit before, oldest first
     corrections: tuple[Correction, ...] = ()  # that have been made in `source`
+    carried_from: Calibration | None = None  # with no points: its calibration for another organism
 
     @property
     def unit(self) -> str:
@@ -28,6 +29,7 @@ class Pool(Struct, frozen=True, kw_only=True):
     device: str
     description: str  # what sets it apart from the device's other pools, such as "LED 70%"; else empty
     members: tuple[Member, ...]
+    other_organisms: tuple["Pool", ...] = ()  # those that members' curves are carried over from
 
     @property
     def title(self) -> str:

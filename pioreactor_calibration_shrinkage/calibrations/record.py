@@ -55,7 +55,7 @@ class Calibration(Struct, frozen=True, kw_only=True):
     x: tuple[float, ...]
     y: tuple[float, ...]
     curve: CurveData | None  # None where the file has no usable curve
-    organism: str = ""  # as a table's column spells it. The host's files do not record it
+    organism: str = ""  # from a table's column. For the host's files, choosing takes it from the name
     settings: dict[str, Any] = {}  # every other top-level key: `angle`, `hz`, unknown fields
     assumed: tuple[str, ...] = ()  # the settings that the input lacked, and that took the host's default
     provenance: dict[str, Any] | None = None  # on calibrations that this plugin made

@@ -22,10 +22,13 @@ _MAY_COME_FROM_POOL = ("angle", "hz", "dc", "voltage")
 def join_by_calibration(held: Calibration, examples: Sequence[Calibration]) -> tuple[int, Calibration]:
     """For a unit with a copy, or with a curve but no points. `examples` has one member of each pool."""
     for index, example in enumerate(examples):
-        if quantity(held) == quantity(example) and _agrees(held.settings, held.optics, example):
+        is_like = quantity(held) == quantity(example) and held.organism in ("", example.organism)
+        if is_like and _agrees(held.settings, held.optics, example):
             measured_elsewhere = held.calibrated_on != held.unit and "voltage" in held.settings
             assumed = tuple(dict.fromkeys(held.assumed + (("voltage",) if measured_elsewhere else ())))
-            return index, replace(held, x=(), y=(), calibrated_on=held.unit, assumed=assumed)
+            return index, replace(
+                held, x=(), y=(), calibrated_on=held.unit, assumed=assumed, organism=example.organism
+            )
     raise _no_match(held.settings, held.optics)
 
 
@@ -55,6 +58,7 @@ def join_by_settings(
         x=(),
         y=(),
         curve=None,
+        organism=example.organism,
         settings=host_settings(example.kind, {**own, **{key: example.settings[key] for key in lacking}}),
         assumed=tuple(lacking),
         optics=optics,
@@ -68,6 +72,10 @@ def _only_match(own: Mapping[str, Any], optics: tuple[str, ...], examples: Seque
         raise _no_match(own, optics)
     best = examples[matches[0]]
     for other in (examples[index] for index in matches):
+        if other.organism != best.organism:
+            raise ShrinkageError(
+                "the other units are on several organisms. Say which it is for (`--organism`)."
+            )
         same_supply = is_same_supply(voltage(other.settings), voltage(best.settings))
         if quantity(other) != quantity(best) or not same_supply:
             raise ShrinkageError(

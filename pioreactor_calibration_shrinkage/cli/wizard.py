@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from ..analysis import pool_device
 from ..calibrations.choosing import Choice, choices, with_choice
+from ..calibrations.dates import date_label
 from ..calibrations.devices import OD
 from ..calibrations.record import Inventory
 from ..display.blocks import Table
@@ -126,7 +127,7 @@ def _table(units: Sequence[Choice], shows_all: bool) -> Table:
             "*" if unit.chosen is row else "",
             row.unit,
             row.name,
-            f"{row.created_at:%Y-%m-%d}",
+            date_label(row),
             str(len(row.x)),
             "yes" if row.active else "shrunk" if unit.in_use is row else "",
         )

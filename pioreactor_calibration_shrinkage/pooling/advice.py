@@ -18,6 +18,7 @@ NOTICEABLE = 0.03  # an error of the curve in use, beyond all doubt, that is wor
 SLIGHT_PERCENT = 1.0  # a change that nobody could pipette or weigh
 LIKELY_GAIN = 0.85  # of the own fits' held-out error: worth saving, even where few standards cannot prove it
 MOST_NAMED = 4  # in a verdict
+UNNAMED = "a curve that names no organism"
 
 
 def unit_findings(
@@ -38,6 +39,7 @@ def unit_findings(
             yield Finding(change.unit, "urgent", problem, remedy, error)
         yield from slips
     yield from shared_slips([each.draft for each in changes], words)
+    yield from _switches(changes)
     yield from _subgroups(changes)
     yield from _assumed(changes)
     if vague := _too_uncertain(changes, words):
@@ -80,6 +82,9 @@ def _advice(
 def _case_for_saving(changes: Sequence[UnitChange], evidence: Contest | None) -> tuple[bool, str]:
     if not changes:
         return False, "no unit would get a better curve than it has"
+    if switched := [each for each in changes if each.switches_from is not None and each.organism]:
+        who = _who([each.unit for each in switched], changes)
+        return True, f"no curve for {switched[0].organism} is in use on {who}"
     if all(each.sweep and abs(each.largest_change_percent or 0) < SLIGHT_PERCENT for each in changes):
         return False, "the units already have these curves, or nearly"
     figures = evidence.figures if evidence else ""
@@ -120,6 +125,16 @@ def _error_today(change: UnitChange) -> float:
 
 def _too_uncertain(changes: Sequence[UnitChange], words: Device) -> list[str]:
     return [each.unit for each in changes if words.reads_x and each.usable_range is None]
+
+
+def _switches(changes: Sequence[UnitChange]) -> Iterator[Finding]:
+    units = defaultdict(list)
+    for each in changes:
+        if each.switches_from is not None:
+            units[each.switches_from or UNNAMED, each.organism or UNNAMED].append(each.unit)
+    for (old, new), names in units.items():
+        problem = f"Activating switches {_who(names, changes)} from {old} to {new}."
+        yield Finding(_only(names), "check", problem, "Activate only where that is what will grow next.")
 
 
 def _subgroups(changes: Sequence[UnitChange]) -> Iterator[Finding]:

@@ -11,6 +11,7 @@ from msgspec import Struct
 from msgspec.structs import asdict
 
 from ..calibrations.devices import Device
+from ..calibrations.organisms import folded
 from ..calibrations.record import CurveData, Pair, Poly
 from ..stats.arrays import Array
 from ..stats.fitting.curve import FittedCurve
@@ -55,6 +56,8 @@ class UnitChange(Struct, frozen=True, kw_only=True):
 
     source: str | None
     earlier: tuple[str, ...]
+    organism: str | None
+    switches_from: str | None  # the organism of the curve in use, if that is another. "" if it names none
     compared_with: str | None
     curve: CurveData | None
     scale: float
@@ -121,6 +124,9 @@ def landmarks_of(drafts: Sequence[Draft], words: Device) -> Landmarks:
 
 def change_of(draft: Draft, today: Curve | None, marks: Landmarks, words: Device) -> UnitChange:
     source, fitted, nominal, actual = draft.member.source, draft.fit.curve, marks.reference, None
+    switches_from = None
+    if today and _is_switch(draft, today):
+        switches_from, today = today.calibration.organism, None
     if words.reads_x:  # the host reads nothing outside a calibration's range
         for low, high in (each.range for each in (today, draft.curve) if each and each.calibration.x):
             nominal = min(max(nominal, low), high)
@@ -135,6 +141,8 @@ def change_of(draft: Draft, today: Curve | None, marks: Landmarks, words: Device
     return UnitChange(
         source=source.name if source.x else None,
         earlier=tuple(each.name for each in draft.member.earlier),
+        organism=source.organism or None,
+        switches_from=switches_from,
         compared_with=today.calibration.name if today else None,
         curve=draft.curve.calibration.curve,
         scale=draft.fit.scale,
@@ -180,11 +188,16 @@ def is_worse(draft: Draft, today: Curve, words: Device) -> bool:
         inside = draft.curve.read(y).in_range
         x, y = x[inside], y[inside]
     spare = (np.unique(x).size if are_rereads else x.size) - terms
-    if terms < 2 or spare < 1:
+    if terms < 2 or spare < 1 or _is_switch(draft, today):
         return False
     old, new = (_shape_misses(curve, x, y, words) for curve in (today, draft.curve))
     is_real = new @ new > (old @ old) * math.exp(min(EVIDENCE_PER_TERM * (terms - 1) / spare, 50))
     return bool(is_real and (np.abs(new) - np.abs(old)).max() > LEAST_HARM)
+
+
+def _is_switch(draft: Draft, today: Curve) -> bool:
+    """A curve for another organism is neither better nor worse than the new one."""
+    return folded(today.calibration.organism) != folded(draft.member.source.organism)
 
 
 def misses(curve: Curve, x: Array, y: Array, words: Device) -> tuple[Array, Array, Array]:

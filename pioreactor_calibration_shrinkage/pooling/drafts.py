@@ -9,6 +9,7 @@ import numpy as np
 from msgspec import Struct
 from msgspec.structs import replace
 
+from ..calibrations.organisms import ORGANISM_KEY
 from ..calibrations.pools import Member
 from ..calibrations.record import Pair
 from ..stats.fitting.curve import FittedCurve
@@ -72,6 +73,8 @@ def _draft(fitted: FittedPool, unit: int, kept: set[int], suspects: list[Suspect
         "points_dropped": [list(point) for point in (*dropped, *withheld)],
         "points_added": [list(point) for point in added],
     }
+    if member.source.organism:
+        provenance[ORGANISM_KEY] = member.source.organism
     if member.corrections:
         provenance[PROVENANCE_KEY] = [{"typed": each.typed, "true": each.true} for each in member.corrections]
     x, y = zip(*recorded, *added, strict=True)

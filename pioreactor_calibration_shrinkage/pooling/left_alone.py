@@ -56,7 +56,7 @@ def _danger(left: LeftAlone, today: Curve, peers: Sequence[Draft], words: Device
         if abs(errors[worst := np.argmax(np.abs(errors))]) > 2 * FAR_OFF:  # the point has its own noise too
             problem = f"{subject} The curve in use {misreading(truth[worst], said[worst], words)}."
             return Finding(unit, "urgent", problem, left.remedy, abs(errors[worst]))
-    if left.fault and peers:
+    if left.fault and peers and peers[0].member.source.organism == record.organism:
         x = np.linspace(*peers[0].curve.range, 9)[1:-1]
         truth, said, errors = misses(
             today, x, np.median([each.curve.signal(x) for each in peers], axis=0), words

@@ -6,10 +6,10 @@ from msgspec.structs import replace
 
 from ..calibrations.choosing import devices_found, resolve_devices, select
 from ..calibrations.holdings import Holdings
-from ..calibrations.pools import Member, Selection
+from ..calibrations.pools import Member, Pool, Selection
 from ..calibrations.record import SHRUNK_PREFIX, Calibration, Inventory
 from ..errors import ShrinkageError
-from ..options import EVERY_UNIT, Options, Point
+from ..options import EVERY_UNIT, Correction, Options, Point
 from ..words import listed, printable, quoted
 from .corrections import applies_to, corrected, corrections_for
 
@@ -39,12 +39,17 @@ def choose(inventory: Inventory, options: Options) -> Selection:
     """The pools of one device, with the mistyped values put right."""
     selection, active = select(inventory, options), active_calibrations(inventory, options)
 
-    def put_right(member: Member) -> Member:
-        corrections = tuple(corrections_for(member.source, active.get(member.unit), options.correct))
+    def member_put_right(member: Member, given: Sequence[Correction]) -> Member:
+        corrections = tuple(corrections_for(member.source, active.get(member.unit), given))
         return replace(member, source=corrected(member.source, corrections), corrections=corrections)
 
-    pools = (replace(pool, members=tuple(map(put_right, pool.members))) for pool in selection.pools)
-    return replace(selection, pools=tuple(pools))
+    def put_right(pool: Pool, given: Sequence[Correction]) -> Pool:
+        """Another organism's calibrations get only the corrections that were saved earlier."""
+        members = tuple(member_put_right(each, given) for each in pool.members)
+        others = tuple(put_right(each, ()) for each in pool.other_organisms)
+        return replace(pool, members=members, other_organisms=others)
+
+    return replace(selection, pools=tuple(put_right(pool, options.correct) for pool in selection.pools))
 
 
 def active_calibrations(inventory: Inventory, options: Options) -> dict[str, Calibration]:
@@ -55,10 +60,13 @@ def active_calibrations(inventory: Inventory, options: Options) -> dict[str, Cal
 
 def calibrations_in_use(inventory: Inventory, options: Options) -> dict[str, Calibration]:
     """What each unit runs on. Files do not say which is active, so there it is the one that is chosen."""
+    holdings = Holdings(inventory.calibrations, options)
     if any(each.active for each in inventory.calibrations):
-        return active_calibrations(inventory, options)
-    holdings = Holdings(inventory.calibrations, str(options.device))
-    return {unit: each for unit in inventory.units if (each := holdings.chosen(unit, options))}
+        return {unit: each for unit in inventory.units if (each := holdings.active(unit))}
+    usual = (
+        Holdings(inventory.calibrations, replace(options, organism=None)) if options.organism else holdings
+    )
+    return {unit: each for unit in inventory.units if (each := holdings.chosen(unit) or usual.chosen(unit))}
 
 
 def _members(selection: Selection) -> list[Member]:
@@ -75,7 +83,9 @@ def _check_names(inventory: Inventory, options: Options, devices: Sequence[str])
         if name.startswith(SHRUNK_PREFIX):
             raise ShrinkageError(f"{quoted(name)} is already shrunk. Use the one that it was made from.")
         own = [each for each in inventory.calibrations if each.unit == unit]
-        names = [each.name for device in devices for each in Holdings(own, device).candidates(unit)]
+        names = [
+            each.name for device in devices for each in Holdings(own, Options(device=device)).candidates(unit)
+        ]
         if name not in names and unit not in inventory.unreachable:
             raise ShrinkageError(
                 f"{unit} has no {' or '.join(devices)} calibration named {quoted(name)}. "

@@ -6,6 +6,7 @@ from http import HTTPStatus
 from msgspec.structs import replace
 
 from ..calibrations.choosing import Choice, choices, devices_found
+from ..calibrations.dates import date_label
 from ..calibrations.record import Calibration, Inventory
 from ..display.html import Link, Page, render_page
 from ..errors import ShrinkageError
@@ -93,4 +94,4 @@ def _offer(calibration: Calibration) -> Offer:
 
 
 def _label(calibration: Calibration) -> str:
-    return f"{calibration.name} ({calibration.created_at:%Y-%m-%d}, {counted(len(calibration.x), 'point')})"
+    return f"{calibration.name} ({date_label(calibration)}, {counted(len(calibration.x), 'point')})"
