@@ -1,6 +1,6 @@
 """Finding the pool for a unit that was calibrated on other organisms only, and the units that know both."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
@@ -58,14 +58,20 @@ def pools_to_carry_from(
     members: Sequence[Member], holdings: Holdings, units: Sequence[str]
 ) -> tuple[Pool, ...]:
     """A pool for each organism that a member's curve is carried over from, with every unit that knows it."""
-    examples = {each.carried_from.organism: each.carried_from for each in members if each.carried_from}
+    carried = {each.unit: each.carried_from for each in members if each.carried_from}
+
+    def sources(example: Calibration) -> Iterator[Calibration | None]:
+        for unit in units:
+            own = carried.get(unit)
+            yield own if own and own.organism == example.organism else _like(example, unit, holdings)
+
     return tuple(
         Pool(
             device=example.device,
             description=organism,
-            members=tuple(Member(source=own) for unit in units if (own := _like(example, unit, holdings))),
+            members=tuple(Member(source=each) for each in sources(example) if each),
         )
-        for organism, example in examples.items()
+        for organism, example in {each.organism: each for each in carried.values()}.items()
     )
 
 
@@ -75,5 +81,10 @@ def _references(old: Calibration, pool: Sequence[Member], holdings: Holdings) ->
 
 
 def _like(example: Calibration, unit: str, holdings: Holdings) -> Calibration | None:
-    own = holdings.by_organism(unit).get(example.organism)
-    return own if own and are_alike(own, example) else None
+    """Of calibrations that name no organism, the nearest in time is likeliest to be for the same one."""
+    own: Sequence[Calibration | None] = [holdings.by_organism(unit).get(example.organism)]
+    if not example.organism:
+        own = sorted(holdings.candidates(unit), key=lambda each: abs(each.created_at - example.created_at))
+    return next(
+        (each for each in own if each and holdings.is_own_data(each) and are_alike(each, example)), None
+    )

@@ -36,7 +36,17 @@ class Holdings:
         self, calibrations: Iterable[Calibration], options: Options, *, for_drift: bool = False
     ) -> None:
         held = [identified(each, options) for each in calibrations if each.device == options.device]
-        measured = [each for each in held if not is_shrunk(each)]
+        # What was said of a calibration's organism when it was shrunk still holds.
+        said = {
+            (c.unit, str(c.provenance.get("source"))): c.organism
+            for c in held
+            if c.active and c.provenance and ORGANISM_KEY in c.provenance
+        }
+        measured = [
+            each if each.organism else replace(each, organism=said.get((each.unit, each.name), ""))
+            for each in held
+            if not is_shrunk(each)
+        ]
         self.presumed = {} if options.organism else presumed(measured, beside_named=for_drift)
         self._options, self._use = options, dict(options.use)
         self._measured: dict[str, list[Calibration]] = defaultdict(list)
@@ -75,11 +85,9 @@ class Holdings:
         return self._source_of(active) if is_shrunk(active) else self.named(unit, active.name)
 
     def active(self, unit: str) -> Calibration | None:
-        """A shrunk one is for the organism of its source, unless it records its own."""
+        """A shrunk one is for the organism of its source."""
         active, source = self._active.get(unit), self.in_use(unit)
-        if active and source and (source.organism or ORGANISM_KEY not in (active.provenance or {})):
-            return replace(active, organism=source.organism)
-        return active
+        return replace(active, organism=source.organism) if active and source else active
 
     def wanted(self, unit: str) -> str | None:
         """The organism that was asked for, or else the one that the unit runs on. A pump has none."""
