@@ -23,10 +23,11 @@ from .arguments import (
 )
 from .checks import COMMANDS
 from .measure import measure
+from .reread import reread
 from .undo import history, undo
 
 
-@click.group(cls=Group, invoke_without_command=True, commands=[measure, undo, history, *COMMANDS])
+@click.group(cls=Group, invoke_without_command=True, commands=[measure, reread, undo, history, *COMMANDS])
 @input_options
 @yes_option
 @dry_run_option

@@ -1,0 +1,1 @@
+"""Reading a past experiment again with the new curves."""

@@ -1,0 +1,228 @@
+"""An experiment's OD readings, a batch at a time, from the host's export or from the leader's database."""
+
+import csv
+import io
+import re
+import sqlite3
+import zipfile
+import zlib
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+from datetime import datetime
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from msgspec import Struct
+
+from ..calibrations.record import in_utc
+from ..errors import ShrinkageError
+from ..words import listed, quoted
+
+BATCH_ROWS = 8192
+READINGS, RAW = "od_readings", "raw_od_readings"  # the host's tables
+UNIT, TIME, VALUE = "pioreactor_unit", "timestamp", "od_reading"
+
+_HEADER_WITHIN = 50  # lines, which leaves room for a title
+_BLANK_LOGGED, _START_LOGGED = "Using per-experiment OD blank correction:", "OD setup:"
+
+Columns = dict[str, Sequence[Any]]
+Blanks = dict[str, list[tuple[float, dict[str, float]]]]  # unit -> from each time on, channel -> volts
+File = Path | zipfile.Path
+
+
+class Batch(Struct, frozen=True):
+    columns: Columns
+    work: int  # its share of `Experiment.work`
+    first_row: int = 1
+    separator: str = ","
+
+
+class Experiment(Struct, frozen=True, kw_only=True):
+    name: str
+    header: list[str]
+    readings: Iterator[Batch]
+    raw: Iterator[Batch] | None  # None if nothing says which readings were calibrated
+    work: int  # for a progress bar
+    blanks: Blanks | None = None  # only the leader's log has them
+
+
+@contextmanager
+def from_export(path: Path) -> Iterator[Experiment]:
+    """A zip, the folder that it unpacks to, or one CSV file."""
+    if path.is_dir():
+        yield _export(path.name, sorted(path.rglob("*")))
+    elif path.suffix.lower() == ".zip":
+        with _reading(path):
+            archive = zipfile.ZipFile(path)
+        with archive:
+            yield _export(path.name, [zipfile.Path(archive, name) for name in archive.namelist()])
+    else:
+        yield _from_files(path.name, [path], [] if _table_of(path) == RAW else None)
+
+
+@contextmanager
+def _reading(file: File) -> Iterator[None]:
+    try:
+        yield
+    except UnicodeDecodeError:
+        raise ShrinkageError(f'{quoted(file.name)} is not UTF-8 text. Save it as "CSV UTF-8".') from None
+    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, csv.Error, OSError) as error:
+        raise ShrinkageError(
+            f"{quoted(file.name)} cannot be read: {quoted(error)}. Export it again."
+        ) from None
+
+
+def _table_of(file: File) -> str:
+    """The host starts a file's name with its table's, and keeps a folder even for a table without rows."""
+    name = Path(str(file)).parent.name if file.name == "schema.json" else file.name
+    return re.split(r"[-. ]", name.lower())[0]
+
+
+def _export(name: str, files: Sequence[File]) -> Experiment:
+    readings, raw = (
+        [each for each in files if _table_of(each) == table and each.name.lower().endswith(".csv")]
+        for table in (READINGS, RAW)
+    )
+    if not readings and not raw:
+        raise ShrinkageError(f"{quoted(name)} has no OD readings. Export {READINGS} and {RAW} together.")
+    if not readings:
+        return _from_files(name, raw, [])
+    return _from_files(name, readings, raw if RAW in map(_table_of, files) else None)
+
+
+def _from_files(name: str, readings: Sequence[File], raw: Sequence[File] | None) -> Experiment:
+    header: dict[str, None] = {}
+    for file in readings:
+        with _reading(file), io.TextIOWrapper(file.open("rb"), "utf-8-sig", newline="") as text:
+            header |= dict.fromkeys(_header(text, file.name)[0])
+    return Experiment(
+        name=name,
+        header=list(header),
+        readings=_csv_batches(readings),
+        raw=None if raw is None else _csv_batches(raw),
+        work=sum(
+            each.stat().st_size if isinstance(each, Path) else each.root.getinfo(each.at).file_size
+            for each in (*readings, *(raw or ()))
+        ),
+    )
+
+
+def _header(text: io.TextIOWrapper, name: str) -> tuple[list[str], str, int]:
+    """The columns' names, the separator, and the number of the row."""
+    for number in range(1, _HEADER_WITHIN):
+        line = text.readline(100_000)
+        for separator in ",;\t|":
+            cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
+            names = [cell.strip() for cell in cells]
+            ours = (UNIT, TIME, VALUE, "experiment", "angle", "channel")
+            names = [each.lower() if each.lower() in ours else each for each in names]
+            if {UNIT, TIME, VALUE} <= set(names) and {"angle", "channel"} & set(names):
+                if twice := [each for each in names if each and names.count(each) > 1]:
+                    raise ShrinkageError(f"{quoted(name)} has two columns {quoted(twice[0])}. Remove one.")
+                return [each or f"column_{at}" for at, each in enumerate(names, start=1)], separator, number
+    raise ShrinkageError(
+        f"{quoted(name)} is not an export of OD readings. It needs the columns {UNIT}, {TIME}, {VALUE}, "
+        "and angle or channel."
+    )
+
+
+def _csv_batches(files: Sequence[File]) -> Iterator[Batch]:
+    for file in files:
+        with _reading(file), io.TextIOWrapper(file.open("rb"), "utf-8-sig", newline="") as text:
+            header, separator, number = _header(text, file.name)
+            reader = csv.reader(text, delimiter=separator, skipinitialspace=True, strict=True)
+            width, unit, position = len(header), header.index(UNIT), 0
+            while rows := list(islice(reader, BATCH_ROWS)):
+                first, number = number + 1, number + len(rows)
+                columns = list(zip(*rows, strict=True)) if set(map(len, rows)) == {width} else []
+                if not columns or {"", UNIT} & set(columns[unit]):
+                    columns = list(zip(*_tidied(rows, width, first), strict=True))
+                if columns:
+                    work, position = text.buffer.tell() - position, text.buffer.tell()
+                    yield Batch(dict(zip(header, columns, strict=True)), work, first, separator)
+
+
+def _tidied(rows: list[list[str]], width: int, first: int) -> Iterator[list[str]]:
+    """Of one width, without empty rows, and without the headers that joining files leaves between them."""
+    for number, row in enumerate(rows, start=first):
+        if any(row[width:]):
+            raise ShrinkageError(f"Row {number} has more cells than the header. Export the readings again.")
+        if any(row) and UNIT not in row:
+            yield (row + [""] * width)[:width]
+
+
+@contextmanager
+def from_database(path: Path, name: str) -> Iterator[Experiment]:
+    try:
+        with closing(
+            sqlite3.connect(f"{path.absolute().as_uri()}?mode=ro", uri=True, timeout=15)
+        ) as database:
+            yield _from_tables(database, name)
+    except sqlite3.Error as error:
+        raise ShrinkageError(
+            f"The leader's database {path} cannot be read ({error}). Export the experiment, and "
+            "use that file."
+        ) from None
+
+
+def _from_tables(database: sqlite3.Connection, name: str) -> Experiment:
+    def names_in(table: str) -> list[str]:
+        return [each for (each,) in database.execute("SELECT name FROM pragma_table_info(?)", [table])]
+
+    def windows(table: str) -> range:
+        query = f"SELECT min(rowid), max(rowid) FROM {table} WHERE experiment = ?"
+        first, last = database.execute(query, [name]).fetchone()
+        return range(0) if first is None else range(first, last + 1, BATCH_ROWS)
+
+    def batches(table: str, starts: range, more: dict[str, str]) -> Iterator[Batch]:
+        """Each is a short query of its own, since one long one would hold up a running experiment."""
+        query = (
+            f"SELECT {', '.join(['*', *more.values()])} FROM {table} NOT INDEXED "
+            "WHERE rowid >= :start AND rowid < :stop AND experiment = :name"
+        )
+        header = [*names_in(table), *more]
+        for start in starts:
+            given = {"name": name, "start": start, "stop": min(start + BATCH_ROWS, starts.stop), "zero": zero}
+            if rows := database.execute(query, given).fetchall():
+                yield Batch(dict(zip(header, zip(*rows, strict=True), strict=True)), 1)
+
+    # The readings' end is fixed first, so that each calibrated one has its raw signal, even while more come.
+    if not (readings := windows(READINGS)):
+        known = database.execute(f"SELECT experiment FROM {READINGS} GROUP BY 1 ORDER BY max(rowid) DESC")
+        raise ShrinkageError(
+            f"There is no file {quoted(name)}, and no experiment of that name has OD readings. "
+            f"These have: {listed([quoted(each) for (each,) in known], 20) or 'none'}."
+        )
+    raw = windows(RAW) if names_in(RAW) else None
+    added, zero = {"timestamp_localtime": "strftime('%Y-%m-%d %H:%M:%f', timestamp, 'localtime')"}, None
+    if "created_at" in names_in("experiments"):
+        added["hours_since_experiment_created"] = "round((strftime('%s', timestamp) - :zero) / 3600.0, 12)"
+        query = "SELECT 0 + strftime('%s', min(created_at)) FROM experiments WHERE experiment = ?"
+        (zero,) = database.execute(query, [name]).fetchone()
+    return Experiment(
+        name=name,
+        header=[*names_in(READINGS), *added],
+        readings=batches(READINGS, readings, added),
+        raw=None if raw is None else batches(RAW, raw, {}),
+        work=len(readings) + len(raw or ()),
+        blanks=_blanks(database, name) if names_in("logs") else None,
+    )
+
+
+def _blanks(database: sqlite3.Connection, name: str) -> Blanks:
+    """As OD reading starts, it logs the blank that it will subtract, if there is one, and then its setup."""
+    blanks: Blanks = defaultdict(list)
+    last_line: dict[str, str] = {}
+    lines = database.execute(
+        f"SELECT {UNIT}, {TIME}, message FROM logs WHERE experiment = ? AND task = 'od_reading' "
+        f"AND (message LIKE ? OR message LIKE ?) ORDER BY {TIME}, rowid",
+        [name, f"{_BLANK_LOGGED}%", f"{_START_LOGGED}%"],
+    )
+    for unit, time, message in lines.fetchall():
+        if message.startswith(_BLANK_LOGGED) or not last_line.get(unit, "").startswith(_BLANK_LOGGED):
+            volts = {channel: float(each) for channel, each in re.findall(r"'(\d)': ([\d.e+-]+)", message)}
+            blanks[unit].append((in_utc(datetime.fromisoformat(time)).timestamp(), volts))
+        last_line[unit] = message
+    return dict(blanks)
