@@ -1,6 +1,7 @@
 """Numbers, lists and other people's text, as they are put into a message."""
 
 import math
+import re
 from collections.abc import Sequence
 from decimal import Decimal
 
@@ -9,6 +10,7 @@ PLAIN_MAGNITUDES = (1e-5, 1e7)  # beyond these, an exponent is easier than count
 NO_VALUE = "-"
 TYPED_DIGITS = 6  # a standard is shown as it was typed, so that it can be typed again
 _MAX_QUOTED_LENGTH = 60
+TO_TYPE = re.compile(r" \(`([^`]*)`\)")  # how a message gives an option or a command
 
 
 def printable(text: str) -> str:
@@ -16,6 +18,11 @@ def printable(text: str) -> str:
     if text.isprintable():
         return text
     return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)
+
+
+def for_browser(message: str) -> str:
+    """Without its options and commands, which are of no use where there is nowhere to type them."""
+    return TO_TYPE.sub("", message)
 
 
 def quoted(value: object) -> str:

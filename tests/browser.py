@@ -1,10 +1,10 @@
 """Headless Chromium, and simulated calibrations of any number of units to show in it."""
 
 import contextlib
+import re
 import shutil
 from datetime import UTC, datetime, timedelta
 from importlib.util import find_spec
-from urllib.parse import urlsplit
 
 import numpy as np
 import pytest
@@ -14,6 +14,7 @@ import yaml
 QUIET = ("--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic")
 MQTT_CONNECT, MQTT_ACCEPTED = b"\x10", b"\x20\x02\x00\x00"
 TIMEOUT_MS = 120_000
+OUTSIDE = re.compile(r"^https?://(?!127\.)")  # a function here would send every request through Python
 
 
 @contextlib.contextmanager
@@ -37,7 +38,7 @@ class Tab:
         self.page.on("request", lambda request: self.requests.append(request.url))
         self.page.on("pageerror", self.errors.append)
         self.page.on("console", lambda line: line.type == "error" and self.errors.append(line.text))
-        self.page.route(_is_outside, lambda route: route.abort())
+        self.page.route(OUTSIDE, lambda route: route.abort())
         self.page.route_web_socket(lambda _: True, _act_as_broker)
 
     def open_report(self, address):
@@ -51,11 +52,6 @@ class Tab:
 def _act_as_broker(socket):
     """The rig's broker has no WebSocket, and the host's frontend would cover its buttons with a warning."""
     socket.on_message(lambda packet: packet[:1] == MQTT_CONNECT and socket.send(MQTT_ACCEPTED))
-
-
-def _is_outside(address):
-    host = urlsplit(address).hostname
-    return bool(host) and not host.startswith("127.")
 
 
 def simulated(units):

@@ -28,7 +28,7 @@ def own_settings(inventory: Inventory, unit: str, device: str) -> dict[str, Any]
         return configured_settings(setup, device)
     if missing := [key for key in known.configured if key not in inventory.given_settings]:
         options = " ".join(f"--set {key}=VALUE" for key in missing)
-        raise ShrinkageError(f"the files do not hold its configuration. Pass {options}.")
+        raise ShrinkageError(f"the files do not hold its configuration. Give its settings (`{options}`).")
     return {key: value for key, value in inventory.given_settings.items() if key in known.defaults}
 
 

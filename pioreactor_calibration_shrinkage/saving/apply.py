@@ -32,7 +32,7 @@ def apply(
     with journal.lock():
         runs = replay(journal.entries())
         if any(run.run == plan.run for run in runs):
-            raise ShrinkageError(f"Run {plan.run} has been sent already. See `history`, or start again.")
+            raise ShrinkageError(f"Run {plan.run} has been sent already. Start again for a new one.")
         queued = {
             (file.unit, file.device, file.name)
             for run in runs
@@ -53,8 +53,8 @@ def apply(
 def require_folder(store: Target, unit: str, device: str) -> None:
     if not store.has_folder(unit, device):
         raise ShrinkageError(
-            f"{unit} has no folder for {device}, and only a command on {unit} can make one: "
-            f"`install -d -m 2775 -g www-data {WORKER_FOLDER}/{device}`. Then run again."
+            f"{unit} has no folder for {device}. Calibrate it once, or make the folder on {unit} "
+            f"(`install -d -m 2775 -g www-data {WORKER_FOLDER}/{device}`). Then run again."
         )
 
 
@@ -82,7 +82,7 @@ class _Delivery:
             return self._outcome(
                 "unconfirmed",
                 f"{self._subject} was sent, but not confirmed or activated. {error} "
-                f"`undo {self._run}` removes it, even if it arrives later.",
+                f"Undoing this run removes it, even if it arrives later (`undo {self._run}`).",
             )
         return self._activate(after, setup) if setup else self._outcome("saved", f"{self._subject} is saved.")
 
@@ -93,7 +93,10 @@ class _Delivery:
         if self._key in snapshot.files:
             raise ShrinkageError("That name has been taken since the preview. Run again for a new one.")
         if is_queued:
-            raise ShrinkageError("An earlier run's file of that name may still arrive. Use another --label.")
+            raise ShrinkageError(
+                "An earlier run's file of that name may still arrive. Run again under another "
+                "name (`--label`)."
+            )
         if not any(held == device for held, _ in snapshot.files):
             require_folder(self._store, unit, device)
         return snapshot
@@ -126,7 +129,7 @@ class _Delivery:
             raise failure
         else:
             self._journal.append(result_of(intent, "unknown"))
-            raise WorkerError(f"Check the task queue on {unit} with `systemctl status huey`.")
+            raise WorkerError(f"Check that the task queue on {unit} is running (`systemctl status huey`).")
 
     def _await_file(self, wait_s: float) -> Snapshot:
         deadline = monotonic() + wait_s

@@ -75,7 +75,7 @@ def _position(name: str, runs: Sequence[Run]) -> int:
     for position, run in enumerate(runs):
         if run.run == name:
             return position
-    raise ShrinkageError(f"There is no run {quoted(name)}. `history` lists the runs.")
+    raise ShrinkageError(f"There is no run {quoted(name)}. Pick one from the list of runs (`history`).")
 
 
 def _files_on(store: Target, unit: str) -> dict[tuple[str, str], bytes]:
@@ -108,19 +108,22 @@ class _Reversal:
         self._run, self._file, self._earlier, self._store, self._journal = run, file, earlier, store, journal
         self._subject = f"{file.unit}'s {file.device} calibration {file.name}"
         self._is = "is" if journal else "would be"
+        self._again = f"undo this run again (`undo {run}`)"
         self._has_written = False
 
     def attempt(self, stop: ShouldStop) -> Outcome:
-        file, again = self._file, f"Then repeat `undo {self._run}`."
+        file = self._file
         try:
             snapshot = None if stop() else self._store.snapshot(file.unit)
             if snapshot is None or stop():
-                return self._outcome("interrupted", f"Stopped before {file.unit}. Repeat `undo {self._run}`.")
+                return self._outcome("interrupted", f"Stopped before {file.unit}. To finish, {self._again}.")
             return self._reverse(snapshot)
         except ShrinkageError as error:
             if file.state in NOT_EXPECTED and not self._has_written:
                 return self._not_expected(f" {file.unit} could not be asked again. {error}")
-            return self._outcome("failed", f"{self._subject} could not be removed. {error} {again}")
+            return self._outcome(
+                "failed", f"{self._subject} could not be removed. {error} Then {self._again}."
+            )
 
     def _reverse(self, snapshot: Snapshot) -> Outcome:
         file = self._file
@@ -154,7 +157,7 @@ class _Reversal:
             else:
                 gone = f"{printable(previous)}, which was active before, is gone or damaged. Activate another"
                 if not is_lost:
-                    return self._keep(f"it is in use, and {gone}, then repeat `undo {self._run}`")
+                    return self._keep(f"it is in use, and {gone}, then {self._again}")
                 sequel, previous = f", and none is active, since {gone}", None
             if previous or is_lost:
                 self._request("restore", previous)  # first, so that a pump is never without a calibration
@@ -197,7 +200,7 @@ class _Reversal:
             return self._outcome(
                 "awaited",
                 f"{self._subject} has not arrived. It still may, if the task queue (huey) there is stopped: "
-                f"repeat `undo {self._run}` once that runs.",
+                f"once that runs, {self._again}.",
             )
         return self._outcome("absent", f"{self._subject} is already gone{sequel}.")
 

@@ -113,7 +113,7 @@ class ClusterStore:
             model = model_text(worker.model_name, worker.model_version)
             return _inventory(snapshot, replace(setup.result(), model=model))
         except WorkerError as error:
-            why = f"{str(error).removesuffix('.')}, or pass --exclude {unit}."
+            why = f"{str(error).removesuffix('.')}, or leave it out (`--exclude {unit}`)."
             return Inventory(units=(), calibrations=(), unreachable={unit: why})
 
     def _setup(self, unit: str, listing: Request) -> UnitSetup:
@@ -147,7 +147,7 @@ class ClusterStore:
 def _parked_note(parked: Sequence[str]) -> str:
     return (
         f"Skipped as inactive on the Inventory page: {listed([*map(printable, parked)])}. "
-        "To include a worker, make it active there or name it with --units."
+        "To include a worker, make it active there, or ask for it by name (`--units`)."
     )
 
 

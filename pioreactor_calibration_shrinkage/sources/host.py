@@ -1,5 +1,6 @@
 """The host's HTTP client and its log, each behind a deadline."""
 
+import re
 from collections.abc import Sequence
 from concurrent.futures import wait
 from functools import partial
@@ -23,7 +24,7 @@ TIMEOUT_S = 5.0
 MAX_REPLY_BYTES = 32_000_000  # thousands of times a real worker's zip
 LOG_WAIT_S = 1.0  # a working broker is on the leader itself, and takes milliseconds
 LOG_SOURCE = "calibration_shrinkage"
-WITHOUT_A_CLUSTER = "Run this on the cluster's leader, or work from files with --from."
+WITHOUT_A_CLUSTER = "Run this on the cluster's leader, or work from files (`--from`)."
 
 
 class Request:
@@ -76,7 +77,7 @@ class Request:
         if status == HTTPStatus.CONFLICT:
             return Refused(wrong_address(unit), status)
         said = _brief(details.get("error", "no reason given"))
-        return Refused(f"{unit} answered with error {status} ({said}). See its log with `pio logs`.", status)
+        return Refused(f"{unit} answered with error {status} ({said}). See its log (`pio logs`).", status)
 
 
 def garbled(unit: str) -> WorkerError:
@@ -90,7 +91,8 @@ def wrong_address(unit: str) -> str:
 
 
 def _brief(value: object) -> str:
-    return printable(str(value)[:120]).rstrip(".")
+    """An error of the system is given in its words, without its number."""
+    return printable(re.sub(r"\[Errno -?\d+\] ", "", str(value))[:120]).rstrip(".")
 
 
 class Host:

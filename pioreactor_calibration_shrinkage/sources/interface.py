@@ -26,5 +26,5 @@ def choose_units(known: Sequence[str], units: Collection[str], exclude: Collecti
             f"Choose from {', '.join(map(printable, known))}."
         )
     if not (chosen := [unit for unit in known if (not units or unit in units) and unit not in exclude]):
-        raise ShrinkageError("--exclude leaves no workers. Exclude fewer.")
+        raise ShrinkageError("Every worker is left out. Leave out fewer (`--exclude`).")
     return chosen

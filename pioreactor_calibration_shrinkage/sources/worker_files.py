@@ -74,6 +74,6 @@ def _files_one_by_one(host: Host, unit: str) -> dict[tuple[str, str], bytes]:
             raise
         raise WorkerError(
             f"{unit} cannot send its calibrations, most likely because one is dated before 1980. "
-            f"Run `touch ~/.pioreactor/storage/calibrations/*/*.yaml` on {unit}."
+            f"Give the files on {unit} today's date (`touch ~/.pioreactor/storage/calibrations/*/*.yaml`)."
         ) from None
     return {key: content for folder in folders for key, content in folder.items()}

@@ -10,13 +10,12 @@ from typing import TypeVar
 import msgspec
 
 from ..errors import ShrinkageError
-from ..words import printable
 from .messages import Reply, Task
 
 Shape = TypeVar("Shape")
 
 TIMEOUT_S = 280  # the host gives up on a protocol's step after 300 s
-ON_THE_LEADER = "Try `pio calibrations shrinkage` in a terminal on the leader."
+ON_THE_LEADER = "Try again. If it goes on, run this in a terminal on the leader, which says more."
 
 
 class Refusal(ShrinkageError):
@@ -34,8 +33,8 @@ def ask(task: Task, shape: type[Shape]) -> Shape:
     if finished.returncode:
         complaint = finished.stderr.decode(errors="replace").strip()
         logging.getLogger(__name__).error("%s failed:\n%s", type(task).__name__, complaint)
-        cause = complaint.rpartition("\n")[2] if finished.returncode > 0 else "killed, perhaps for memory"
-        raise ShrinkageError(f"The work failed ({printable(cause)}). {ON_THE_LEADER}")
+        cause = "" if finished.returncode > 0 else ", perhaps for lack of memory"
+        raise ShrinkageError(f"The work failed{cause}. {ON_THE_LEADER}")
     try:
         reply = msgspec.json.decode(finished.stdout, type=Reply)
     except msgspec.DecodeError as error:

@@ -1,6 +1,5 @@
 """One step of a measuring session, run for the browser."""
 
-import re
 from collections.abc import Sequence
 
 from ..display.measuring import STAYS, closing, introduction, moves_table, started, step_texts, step_title
@@ -52,7 +51,6 @@ def _turn(run: Run) -> tuple[str, str]:
 
 
 def _screen(run: Run, news: Sequence[str]) -> BenchScreen:
-    news = [re.sub(r" \(`[^`]*`\)|, or pass --\S+ \S+(?=\.)", "", each) for each in news]
     if (step := run.step) is None:
         preview = preview_of(run.finish())
         texts = (*news, closing(run.session), *preview.verdicts)

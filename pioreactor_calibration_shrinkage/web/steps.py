@@ -21,6 +21,7 @@ from pioreactor.calibrations.structured_session import (
 
 from ..calibrations.devices import HOST_NAMES
 from ..errors import ShrinkageError
+from ..words import for_browser
 from . import sending
 from .messages import Account
 
@@ -55,6 +56,9 @@ class Step(SessionStep):
             action["inputs"] = {name + suffix: value for name, value in action["inputs"].items()}
         if missed := context.data.get("missed"):
             step.metadata["guidance"] = {"title": "After a tab was closed or reloaded", "message": missed}
+        if guidance := step.metadata.get("guidance"):
+            guidance["message"] = for_browser(guidance["message"])
+        step.body = step.body and for_browser(step.body)
         return step
 
     def advance(self, context: SessionContext) -> str | None:

@@ -46,7 +46,7 @@ def test_dead_and_hanging_workers_are_named_and_the_rest_are_done(operator, clus
     cluster.enlist(*operator.units, "dead", "hanging")
     status, output = operator.push("--label", "a", "--activate")
     assert (status, operator.active()) == (3, ["shrunk-a-own"] * 3)
-    assert "hanging did not answer within 5 s. Check that it is on, or pass --exclude hanging." in output
+    assert "hanging did not answer within 5 s. Check that it is on, or leave it out" in output
     assert "dead could not be reached" in output
 
 
@@ -108,7 +108,7 @@ def test_with_huey_stopped_undo_finds_the_late_file(operator, cluster):
     before = cluster.contents()
     status, output = operator.finish(operator.stall())
     assert (status, operator.active()[0]) == (3, "own")
-    assert "Check the task queue on worker01" in output
+    assert "the task queue on worker01 is running" in output
     status, output = operator.undo("--yes")
     assert (status, cluster.contents()) == (0, before)
     assert "worker01's od90 calibration shrunk-a-own has not arrived" in output
@@ -149,5 +149,5 @@ def test_a_name_that_may_still_arrive_is_not_used_again(operator, cluster):
     assert operator.undo("--yes")[0] == 0
     status, output = operator.push("--label", "a")
     assert (status, cluster.queued("worker01")) == (3, 1)
-    assert "may still arrive. Use another --label" in output
+    assert "may still arrive. Run again under another name" in output
     operator.let_late_file_arrive()

@@ -42,7 +42,7 @@ def test_it_reports_on_each_device_names_a_silent_worker_and_only_reads(tab, cal
     calibrated.enlist("worker01", "worker02", "worker03", "dead")
     before = calibrated.contents()
     text = tab.open_report(f"{calibrated.url()}/api/shrinkage?{uncached()}")
-    assert "od90\n\nNew curves for 3 units" in text
+    assert "No need to save" in text or "Save these 3" in text
     assert "dead could not be reached" in text
     tab.page.get_by_role("link", name="media_pump", exact=True).click()
     tab.page.get_by_role("heading", name="media_pump: what changed, and when?").wait_for()

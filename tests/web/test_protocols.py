@@ -21,7 +21,9 @@ def test_what_is_previewed_is_saved_and_can_be_undone(tab, calibrated):
     assert dialog.box.locator("svg[role=img]").first.bounding_box()["height"] > 200
     with urlopen(re.search(r"http://\S+", text)[0]) as reply:
         assert reply.url.startswith(f"{calibrated.url()}/api/shrinkage?")
-        assert re.search(r"--exclude=worker03 --operator-error=10 .*--use=worker01=m4", reply.read().decode())
+        assert re.search(
+            r"--exclude=worker03 .*--use=worker01=m4 .*--operator-error=10", reply.read().decode()
+        )
 
     assert "worker02" in dialog.press("Continue", "Unit by unit")
     assert "takes effect at once" in dialog.press("Continue", "Save 3 new calibrations?")
@@ -77,7 +79,9 @@ def test_aborting_changes_nothing(tab, calibrated):
 
 
 def test_with_nothing_to_do_each_says_why(tab, calibrated):
-    assert "Calibrate more" in Dialog(tab, calibrated, "waste_pump", POOL).press("Continue", "on two units")
+    assert "Calibrate at least two" in Dialog(tab, calibrated, "waste_pump", POOL).press(
+        "Continue", "No Pioreactor has"
+    )
     tab.page.evaluate("sessionStorage.clear()")
     assert "No run has od90" in Dialog(tab, calibrated, "od90", UNDO).shows("nothing to undo")
 

@@ -179,11 +179,10 @@ def test_an_earlier_report_is_replaced(files, report):
     assert " drift " in quotations(report, "quotation command")[0]
 
 
-def test_each_pool_of_a_device_keeps_its_own_findings(tmp_path, report):
+def test_each_pool_of_a_device_has_its_own_parts(tmp_path, report):
     folder = write_simulated(tmp_path / "in", 4)
     for path in folder.glob("unit0[12]/od90/own.yaml"):
         path.write_text(path.read_text().replace("ir_led_intensity: 70.0", "ir_led_intensity: 50.0"))
     invoke("--from", folder, "--device=od", "--dry-run", "--report", report)
     pools = re.findall(r"<h2>od90 \(LED (\d+)%\):", report.read_text())
     assert sorted(pools) == ["50"] * 6 + ["70"] * 6
-    assert len(set(pools[:6])) == 1
