@@ -99,7 +99,7 @@ def _experiment(source: str) -> AbstractContextManager["Experiment"]:
         if path.is_file() or (path / READINGS).is_dir() or (path / RAW).is_dir():
             return from_export(path)
     try:
-        return from_database(Path(Host()._config.config.get("storage", "database")), source)
+        return from_database(Host().database, source)
     except ShrinkageError:
         raise ShrinkageError(
             f"There is no exported file {quoted(source)}. Only the leader can read an experiment by its name."

@@ -41,8 +41,8 @@ def _name(series: Series, among: Sequence[Series]) -> str:
     """With only as much as tells it from the others."""
     has_others = any(each.unit == series.unit and each.channel != series.channel for each in among)
     parts = [
-        series.experiment * any(each.experiment != series.experiment for each in among),
-        series.unit,
+        series.experiment * any(each.unit and each.experiment != series.experiment for each in among),
+        series.unit or "no unit",
         (series.device or f"channel {series.channel}") * has_others,
     ]
     return ", ".join(filter(None, parts))

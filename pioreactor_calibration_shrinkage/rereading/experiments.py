@@ -10,7 +10,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from datetime import datetime
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +20,7 @@ from ..calibrations.record import in_utc
 from ..errors import ShrinkageError
 from ..words import listed, quoted
 
-BATCH_ROWS = 8192
+BATCH_ROWS, BATCH_BYTES = 8192, 800_000  # from the database, and from a file
 READINGS, RAW = "od_readings", "raw_od_readings"  # the host's tables
 UNIT, TIME, VALUE = "pioreactor_unit", "timestamp", "od_reading"
 
@@ -95,7 +95,7 @@ def _export(name: str, files: Sequence[File]) -> Experiment:
 def _from_files(name: str, readings: Sequence[File], raw: Sequence[File] | None) -> Experiment:
     header: dict[str, None] = {}
     for file in readings:
-        with _reading(file), io.TextIOWrapper(file.open("rb"), "utf-8-sig", newline="") as text:
+        with _reading(file), io.TextIOWrapper(file.open("rb"), "utf-8-sig") as text:
             header |= dict.fromkeys(_header(text, file.name)[0])
     return Experiment(
         name=name,
@@ -130,21 +130,30 @@ def _header(text: io.TextIOWrapper, name: str) -> tuple[list[str], str, int]:
 
 def _csv_batches(files: Sequence[File]) -> Iterator[Batch]:
     for file in files:
-        with _reading(file), io.TextIOWrapper(file.open("rb"), "utf-8-sig", newline="") as text:
+        with _reading(file), io.TextIOWrapper(file.open("rb"), "utf-8-sig") as text:
             header, separator, number = _header(text, file.name)
-            reader = csv.reader(text, delimiter=separator, skipinitialspace=True, strict=True)
-            width, unit, position = len(header), header.index(UNIT), 0
-            while rows := list(islice(reader, BATCH_ROWS)):
-                first, number = number + 1, number + len(rows)
-                columns = list(zip(*rows, strict=True)) if set(map(len, rows)) == {width} else []
-                if not columns or {"", UNIT} & set(columns[unit]):
-                    columns = list(zip(*_tidied(rows, width, first), strict=True))
+            width, position = len(header), 0
+            while lines := text.readlines(BATCH_BYTES):
+                first, number, block = number + 1, number + len(lines), "".join(lines)
+                is_plain = not any(
+                    each in block for each in ('"', UNIT, f"{separator} ", separator * (width - 1))
+                )
+                if is_plain and {line.count(separator) for line in lines} == {
+                    width - 1
+                }:  # a third of the cost
+                    cells = block.removesuffix("\n").replace("\n", separator).split(separator)
+                    columns: Sequence[Sequence[str]] = [cells[at::width] for at in range(width)]
+                else:
+                    rows = csv.reader(
+                        chain(lines, text), delimiter=separator, skipinitialspace=True, strict=True
+                    )
+                    columns = list(zip(*_tidied(islice(rows, len(lines)), width, first), strict=True))
                 if columns:
                     work, position = text.buffer.tell() - position, text.buffer.tell()
                     yield Batch(dict(zip(header, columns, strict=True)), work, first, separator)
 
 
-def _tidied(rows: list[list[str]], width: int, first: int) -> Iterator[list[str]]:
+def _tidied(rows: Iterator[list[str]], width: int, first: int) -> Iterator[list[str]]:
     """Of one width, without empty rows, and without the headers that joining files leaves between them."""
     for number, row in enumerate(rows, start=first):
         if any(row[width:]):
@@ -176,17 +185,16 @@ def _from_tables(database: sqlite3.Connection, name: str) -> Experiment:
         first, last = database.execute(query, [name]).fetchone()
         return range(0) if first is None else range(first, last + 1, BATCH_ROWS)
 
-    def batches(table: str, starts: range, more: dict[str, str]) -> Iterator[Batch]:
+    def batches(table: str, starts: range, columns: dict[str, str]) -> Iterator[Batch]:
         """Each is a short query of its own, since one long one would hold up a running experiment."""
         query = (
-            f"SELECT {', '.join(['*', *more.values()])} FROM {table} NOT INDEXED "
+            f"SELECT {', '.join(columns.values())} FROM {table} NOT INDEXED "
             "WHERE rowid >= :start AND rowid < :stop AND experiment = :name"
         )
-        header = [*names_in(table), *more]
         for start in starts:
             given = {"name": name, "start": start, "stop": min(start + BATCH_ROWS, starts.stop), "zero": zero}
             if rows := database.execute(query, given).fetchall():
-                yield Batch(dict(zip(header, zip(*rows, strict=True), strict=True)), 1)
+                yield Batch(dict(zip(columns, zip(*rows, strict=True), strict=True)), 1)
 
     # The readings' end is fixed first, so that each calibrated one has its raw signal, even while more come.
     if not (readings := windows(READINGS)):
@@ -196,16 +204,21 @@ def _from_tables(database: sqlite3.Connection, name: str) -> Experiment:
             f"These have: {listed([quoted(each) for (each,) in known], 20) or 'none'}."
         )
     raw = windows(RAW) if names_in(RAW) else None
-    added, zero = {"timestamp_localtime": "strftime('%Y-%m-%d %H:%M:%f', timestamp, 'localtime')"}, None
+    columns, zero = {each: f'"{each}"' for each in names_in(READINGS)}, None
+    columns["timestamp_localtime"] = (
+        "strftime('%Y-%m-%d %H:%M:%f', timestamp, 'localtime')"  # as in an export
+    )
     if "created_at" in names_in("experiments"):
-        added["hours_since_experiment_created"] = "round((strftime('%s', timestamp) - :zero) / 3600.0, 12)"
+        columns["hours_since_experiment_created"] = "(strftime('%s', timestamp) - :zero) / 3600.0"
         query = "SELECT 0 + strftime('%s', min(created_at)) FROM experiments WHERE experiment = ?"
         (zero,) = database.execute(query, [name]).fetchone()
     return Experiment(
         name=name,
-        header=[*names_in(READINGS), *added],
-        readings=batches(READINGS, readings, added),
-        raw=None if raw is None else batches(RAW, raw, {}),
+        header=list(columns),
+        readings=batches(READINGS, readings, columns),
+        raw=None
+        if raw is None
+        else batches(RAW, raw, {each: each for each in ("experiment", UNIT, TIME, VALUE, "channel")}),
         work=len(readings) + len(raw or ()),
         blanks=_blanks(database, name) if names_in("logs") else None,
     )

@@ -66,18 +66,22 @@ def csv_text(columns: Sequence[Any]) -> str:
     return "\n".join(map(",".join, zip(*map(_cells, columns), strict=True))) + "\n"
 
 
-def _cells(column: Sequence[Any]) -> Sequence[str]:
-    if isinstance(column, np.ndarray) or set(map(type, column)) <= {int, float, bool, type(None)}:
-        numbers = column.tolist() if isinstance(column, np.ndarray) else column
-        return msgspec.json.encode(numbers).decode()[1:-1].replace("null", "").split(",")
-    distinct = set(column)
+def _cells(column: Any) -> Sequence[str]:
+    if isinstance(column, np.ndarray):
+        return _numbers(column.tolist())
     try:
-        whole, starts = "".join(distinct), {cell[:1] for cell in distinct}
-        if not any(mark in whole for mark in _NEEDS_QUOTES) and all(map(str.isalnum, starts - {""})):
-            return column
+        whole = "\0" + "\0".join(column)
+        if not any(mark in whole for mark in (*_NEEDS_QUOTES, *"=+@\t", "\0-", "\0 ")):
+            return list(column)
     except TypeError:  # a database's column may hold anything
-        pass
-    return list(map({cell: _cell(cell) for cell in distinct}.__getitem__, column))
+        if set(map(type, column)) <= {int, float, type(None)}:
+            return _numbers(column)
+    return list(map({cell: _cell(cell) for cell in set(column)}.__getitem__, column))
+
+
+def _numbers(column: Sequence[Any]) -> list[str]:
+    """Many times quicker than `str` on each."""
+    return msgspec.json.encode(column).decode()[1:-1].replace("null", "").split(",")
 
 
 def _cell(value: object) -> str:

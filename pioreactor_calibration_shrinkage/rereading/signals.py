@@ -1,8 +1,8 @@
 """From a batch's cells to each photodiode's readings, and from those back to the raw signal."""
 
+import warnings
 from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import suppress
 from datetime import datetime
 from itertools import count
 from typing import IO, NamedTuple
@@ -39,23 +39,25 @@ def sensors_in(batch: Batch) -> Iterator[tuple[Sensor, Indices]]:
     check_limit(len(numbers), MAX_UNITS, "photodiodes in one experiment")
     groups = np.split(np.argsort(owners, kind="stable"), np.cumsum(np.bincount(owners))[:-1])
     for key, rows in zip(numbers, groups, strict=True):
-        experiment, unit, *wiring = (str(cell or "").strip() for cell in key)
+        experiment, unit, *wiring = (" ".join(str(cell or "").split()) for cell in key)
         yield Sensor(experiment, unit, *(each.replace(",", ".").partition(".")[0] for each in wiring)), rows
 
 
 def times_and_values(batch: Batch) -> tuple[Array, Array]:
     """Seconds since 1970, and NaN for an empty cell. The host's own spelling takes the quick way."""
-    cells, times, values = batch.columns, None, None
-    with suppress(ValueError, TypeError):
-        moments = list(map(datetime.fromisoformat, cells[TIME]))
-        times = list(map(datetime.timestamp, moments)) if moments[0].tzinfo else None
-    with suppress(ValueError):
-        values = np.array([np.nan if cell == "" else cell for cell in cells[VALUE]], float)
-    if times is None:
-        times = [each.timestamp() if each else np.nan for each in read_dates(_table(batch, "date", TIME))]
-    if values is None:
+    try:
+        with warnings.catch_warnings(action="ignore"):  # that it has turned an offset into UTC
+            datetime.strptime(batch.columns[TIME][0][:10], "%Y-%m-%d")  # numpy takes any number for a year
+            moments = np.array([cell.removesuffix("Z") for cell in batch.columns[TIME]], "datetime64[us]")
+        times = (moments - np.datetime64("1970")) / np.timedelta64(1, "s")
+    except (ValueError, TypeError, AttributeError):
+        dates = read_dates(_table(batch, "date", TIME))
+        times = np.array([each.timestamp() if each else np.nan for each in dates])
+    try:
+        values = np.array([None if cell == "" else cell for cell in batch.columns[VALUE]], float)
+    except ValueError:
         values = np.array(read_numbers(_table(batch, "y", VALUE), "y"), float)
-    return np.array(times), np.where(np.isfinite(values), values, np.nan)
+    return times, np.where(np.isfinite(values), values, np.nan)
 
 
 def _table(batch: Batch, role: str, title: str) -> Table:

@@ -7,6 +7,7 @@ from functools import partial
 from http import HTTPStatus
 from http.client import HTTPException
 from logging import FileHandler, StreamHandler
+from pathlib import Path
 from threading import Event
 from time import monotonic
 from typing import Any, TypeVar
@@ -110,6 +111,10 @@ class Host:
             raise ShrinkageError(f"This Pioreactor is not the leader. {WITHOUT_A_CLUSTER}")
         self._config, self._send, self._url = config, mureq.request, pubsub.create_webserver_path
         self._address_of = resolve_to_address
+
+    @property
+    def database(self) -> Path:
+        return Path(self._config.config.get("storage", "database"))
 
     def ask_leader(self, path: str) -> Request:
         return Request("The leader", partial(self._send, "GET", self._url(self._config.leader_address, path)))

@@ -44,6 +44,7 @@ def database(tmp_path, monkeypatch):
     """Batches are small, so that every case falls across several."""
     path = tmp_path / "pioreactor.sqlite"
     monkeypatch.setattr(experiments, "BATCH_ROWS", 50)
+    monkeypatch.setattr(experiments, "BATCH_BYTES", 3000)
     monkeypatch.setitem(exporter.config["storage"], "database", str(path))
     record(path, readings("another"), lambda row: True)
     return record(path, readings(NAME, angles=(90, 135)), now_and_then)
@@ -79,7 +80,8 @@ def test_the_database_and_its_export_give_the_same_true_ods(database, calibratio
         archive.extractall(folder := database.with_name("unpacked"))
 
     def cells(rows):
-        return sorted(list((row | {"od_reading": f"{float(row['od_reading']):.9f}"}).items()) for row in rows)
+        rounded = ("od_reading", "hours_since_experiment_created")  # by the exporter
+        return sorted([(k, f"{float(v):.9f}" if k in rounded else v) for k, v in row.items()] for row in rows)
 
     assert cells(reread(path, calibrations)[0]) == cells(reread(folder, calibrations)[0]) == cells(rows)
 
