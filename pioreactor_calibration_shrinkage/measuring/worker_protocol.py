@@ -24,7 +24,8 @@ from .session import Signals
 
 SESSIONS = "calibrations/sessions"
 MARKER = "open-"  # and the unit: a file with the id of a protocol that may be open on it
-POLL_S = 0.05
+POLL_S = 0.02
+READING_POLL_S = 0.2  # gentler, since the worker is sampling its photodiodes
 STEP_TIMEOUT_S = 15.0
 READING_TIMEOUT_S = 120.0  # the host waits up to 60 s for the stirrer, and then reads for 10 s
 WIND_DOWN_S = 20.0
@@ -117,7 +118,7 @@ class WorkerProtocol:
         self._abort(self._marker.read_text())
         deadline = monotonic() + WIND_DOWN_S
         while self.busy_with() and monotonic() < deadline:
-            sleep(POLL_S)
+            sleep(READING_POLL_S)
         self._marker.unlink()
 
     def _open(self, device: str) -> _State:
@@ -140,7 +141,7 @@ class WorkerProtocol:
                     f"{unit} could not take the reading ({printable(task.error[:200])}). "
                     "Check its stirrer, LED and photodiodes."
                 )
-            if stop.wait(POLL_S) or monotonic() > deadline:
+            if stop.wait(READING_POLL_S if is_reading else POLL_S) or monotonic() > deadline:
                 raise WorkerError(f"{unit} did not finish the reading. Restart it.")
             if is_reading and self._led_in_use is None:
                 self._look_at_led()
