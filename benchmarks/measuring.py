@@ -54,7 +54,7 @@ def replayed_cluster(rng: np.random.Generator, units: dict[str, Points]) -> Draw
 
 
 def measure(draw: Draw, *, accepts: bool) -> tuple[float, int, int, int, float]:
-    """The error, the readings, the rounds, the units left without a curve, and the slowest round's CPU time."""
+    """The error, readings, rounds, units left without a curve, and the slowest round's CPU time."""
     table = {
         unit: dict(zip(*(each.tolist() for each in own[0]), strict=True)) for unit, own in draw.seen.items()
     }

@@ -144,10 +144,11 @@ def presumed(measured: Sequence[Calibration], *, beside_named: bool) -> dict[tup
     if len({each.organism for each in named}) != 1 or 2 * len(units) < len({each.unit for each in measured}):
         return {}
     first = min(each.created_at for each in named)
+    doubtful = {each.name for each in measured if each.unit in units}  # one name is one organism on all units
     return {
         (each.unit, each.name): named[0].organism
         for each in measured
         if not each.organism
         and (first - each.created_at).days <= SAME_SERIES_DAYS
-        and (beside_named or each.unit not in units)
+        and (beside_named or each.name not in doubtful)
     }

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from ..measuring.run import Run
     from ..measuring.steps import Step
 
+AS_ELSEWHERE = ("units", "exclude", "organism")
 SKIP = "skip"
 TO_GO_ON = "The readings so far are kept: `measure --resume` goes on."
 
@@ -68,8 +69,8 @@ def measure(
     inputs = Inputs(options=Options(), is_demo=demo, as_json=as_json, details=details)
     with ExitStack() as stack:
         try:
-            chosen = Options.parse(units=given["units"], exclude=given["exclude"])
-            given |= {"units": chosen.units, "exclude": chosen.exclude}
+            chosen = Options.parse(**{name: given[name] for name in AS_ELSEWHERE})
+            given |= {name: getattr(chosen, name) for name in AS_ELSEWHERE}
             given = {name: value for name, value in given.items() if value not in (None, ())}
             bench, session = _open_demo(given) if demo else _open(given, resume, saving, stack)
         except OptionError as error:

@@ -38,7 +38,8 @@ def introduction(session: Session) -> list[str]:
     ]
     if lenders := sorted({each.unit for each in session.peers}):
         texts.append(
-            f"The calibrations of {listed(lenders, 4)} help to shape the curve, and are not changed."
+            f"The calibrations of {listed(lenders, 4)} help to shape the curve, and are not "
+            "changed. They must be for the organism in your vials."
         )
     if len(session.plan) > max(MANY_ROUNDS, standards):
         texts.append("A second set of vials would halve the rounds (`--sets`).")

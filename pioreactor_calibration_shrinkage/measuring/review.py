@@ -89,7 +89,14 @@ def fits_of(inventory: Inventory, measured: Sequence[Calibration], session: Sess
     inventory, fits = replace(inventory, lenders=lenders), []
     for device in sorted({each.device for each in measured}, key=OD.names.index):
         use = {each.unit: each.name for each in (*measured, *session.peers) if each.device == device}
-        fits.append(pool_device(inventory, Options(device=device, units=tuple(use), use=tuple(use.items()))))
+        fits.append(
+            pool_device(
+                inventory,
+                Options(
+                    device=device, units=tuple(use), use=tuple(use.items()), organism=session.setup.organism
+                ),
+            )
+        )
     return fits
 
 

@@ -18,7 +18,6 @@ ANGLES = ("od45", "od90", "od135")  # the host's protocol reads no others
 MAX_STANDARDS = 30
 MAX_OD = 1000
 MAX_SETS = 50
-MAX_ORGANISM_LENGTH = 60
 RPM_RANGE = (100, 2000)  # slower does not keep cells in suspension, and the host goes no faster
 
 Signals = dict[str, float]  # by device
@@ -50,8 +49,6 @@ class Setup(Struct, frozen=True, kw_only=True):
             raise OptionError(
                 f"{quoted(self.device)} cannot be measured with vials. Choose od, or one angle."
             )
-        if len(self.organism or "") > MAX_ORGANISM_LENGTH:
-            raise OptionError(f"Name the organism in at most {MAX_ORGANISM_LENGTH} characters.")
         if not 1 <= self.sets <= MAX_SETS:
             raise OptionError(f"The number of sets must be from 1 to {MAX_SETS}.")
         if self.rpm is not None and not RPM_RANGE[0] <= self.rpm <= RPM_RANGE[1]:

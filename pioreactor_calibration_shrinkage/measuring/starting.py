@@ -10,6 +10,7 @@ from ..calibrations.configured import WIRING, UnsuitableSetup, configured_settin
 from ..calibrations.devices import OD
 from ..calibrations.likeness import are_alike, like_groups
 from ..calibrations.names import calibration_name
+from ..calibrations.organisms import usual_name
 from ..calibrations.record import Calibration, Inventory, UnitSetup
 from ..calibrations.settings import as_number
 from ..errors import ShrinkageError
@@ -38,7 +39,10 @@ def new_session(bench: Bench, setup: Setup) -> Session:
     dropped |= unready
     peers = _peers(inventory, sensors, wanted, setup)
     if not sensors or len({each.unit for each in (*sensors, *peers)}) < 2:
-        shortage = "Measuring takes two Pioreactors that are ready, or one beside two that are calibrated."
+        shortage = (
+            "Measuring takes two Pioreactors that are ready, or one beside two that are calibrated "
+            "like it: at its LED level, and for the organism that you name (`--organism`)."
+        )
         raise ShrinkageError("\n".join([shortage, *dropped.values()]))
     recorded = next(filter(None, (as_number(each.settings.get(RPM_KEY)) for each in peers)), None)
     rpm = setup.rpm or recorded or bench.usual_rpm(sorted({each.unit for each in sensors}))
@@ -124,7 +128,7 @@ def _sensors(unit: UnitSetup, setup: Setup) -> list[Calibration]:
             x=(),
             y=(),
             curve=None,
-            organism=setup.organism or "",
+            organism=usual_name(setup.organism or ""),
             settings=configured_settings(unit, device),
             optics=unit.optics,
         )
@@ -135,12 +139,20 @@ def _sensors(unit: UnitSetup, setup: Setup) -> list[Calibration]:
 def _peers(
     inventory: Inventory, sensors: Sequence[Calibration], wanted: Sequence[str], setup: Setup
 ) -> tuple[Calibration, ...]:
-    """The like calibrations of the units that are not to be measured, the fullest first."""
+    """The like calibrations of the other units, the fullest first.
+
+    If none is named after the organism, those that name no organism are taken to be for it.
+    """
+
+    def chosen(device: str, organism: str | None) -> list[Calibration]:
+        pools = select(inventory, Options(device=device, exclude=tuple(wanted), organism=organism)).pools
+        return [member.source for pool in pools for member in pool.members]
+
     peers = []
     for example, *_ in like_groups(sensors):
-        options = Options(device=example.device, exclude=tuple(wanted))
-        sources = (member.source for pool in select(inventory, options).pools for member in pool.members)
-        alike = [each for each in sources if are_alike(each, example)]
+        held = chosen(example.device, setup.organism) or chosen(example.device, None)
+        named = (replace(each, organism=each.organism or example.organism) for each in held)
+        alike = [each for each in named if are_alike(each, example)]
         peers += sorted(alike, key=lambda each: not _is_full(each, setup))[:MOST_PEERS]
     return tuple(replace(each, active=False) for each in peers)
 

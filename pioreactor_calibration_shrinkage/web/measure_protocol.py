@@ -71,12 +71,13 @@ class Describe(Step):
             name: context.inputs.str(name, required=False) for name, _ in self.labels
         }
         sets = given["sets"] or "1"
+        chosen = Options.parse(units=given["units"] or None, organism=given["organism"] or None)
         setup = Setup(
             standards=parse_standards(given["standards"]),
-            organism=given["organism"] or None,
+            organism=chosen.organism,
             sets=int(sets) if sets.isdecimal() else 0,
             rpm=parse_number(given["rpm"]) if given["rpm"] else None,
-            units=Options.parse(units=given["units"] or None).units,
+            units=chosen.units,
         )
         return _go_to(context, StartMeasuring(setup))
 

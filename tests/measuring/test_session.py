@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from truth import STANDARDS, Truth
 
 from pioreactor_calibration_shrinkage.cli.main import shrinkage
+from pioreactor_calibration_shrinkage.errors import ShrinkageError
 from pioreactor_calibration_shrinkage.measuring.own_readings import with_own_curve
 from pioreactor_calibration_shrinkage.measuring.run import Run
 from pioreactor_calibration_shrinkage.measuring.session import Setup
@@ -104,15 +105,37 @@ def test_a_vial_that_changes_is_named(vials, rate, words):
     assert any(words in each.problem for each in run.finish()[0].todo)
 
 
-def test_a_new_unit_joins_with_three_vials_and_the_others_are_not_changed():
+@pytest.mark.parametrize(
+    ("theirs", "ours"),
+    [
+        (None, None),
+        ("yeast", "S. cerevisiae"),
+        (None, "yeast"),
+        ("Дрожжи 7", "Дрожжи 7"),
+        ("my bug", "my bug"),
+    ],
+)
+def test_a_new_unit_joins_with_three_vials_and_the_others_are_not_changed(theirs, ours):
     truth = Truth(UNITS[:6])
-    bench, run = start(truth, exclude=("u06",), rpm=450)
+    bench, run = start(truth, exclude=("u06",), rpm=450, organism=theirs)
     to_the_end(run)
     run.finish()
-    run = Run(bench, new_session(bench, Setup(standards=STANDARDS, units=("u06",))))
+    run = Run(bench, new_session(bench, Setup(standards=STANDARDS, units=("u06",), organism=ours)))
     assert (to_the_end(run), run.session.rpm) == (["planned"] * 3, 450)
     [fit] = run.finish()
     assert ([change.unit for change in fit.plan().changes], worst(truth, fit) < 0.05) == (["u06"], True)
+
+
+@pytest.mark.parametrize("ours", ["E. coli", None])
+def test_calibrations_for_another_organism_lend_nothing_and_split_nothing(ours):
+    bench, run = start(Truth(UNITS[:6]), exclude=("u05", "u06"), organism="yeast")
+    to_the_end(run)
+    run.finish()
+    with pytest.raises(ShrinkageError, match="organism"):
+        new_session(bench, Setup(standards=STANDARDS, units=("u06",), organism=ours))
+    run = Run(bench, new_session(bench, Setup(standards=STANDARDS, organism=ours)))
+    to_the_end(run)
+    assert [len(each.units) for each in run.finish()[0].pools] == [6]
 
 
 @pytest.mark.parametrize(
