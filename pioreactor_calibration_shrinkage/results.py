@@ -103,7 +103,7 @@ def combined(
     """The largest pool's result, with the units and findings of all pools and of those left alone."""
     return replace(
         max(pools, key=lambda pool: len(pool.units)),
-        units=dict(sorted((unit, each) for pool in pools for unit, each in pool.units.items())),
+        units=dict(sorted({unit: each for pool in pools for unit, each in pool.units.items()}.items())),
         todo=worst_first([*findings, *(each for pool in pools for each in pool.todo)]),
         left_alone=tuple(left_alone),
         pools=tuple(pools),
