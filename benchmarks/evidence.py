@@ -5,6 +5,7 @@ python benchmarks/evidence.py [errors] [vials] [steps] [speed] [--draws N] [--cl
 
 import argparse
 import csv
+import dataclasses
 import subprocess
 import sys
 import tempfile
@@ -19,15 +20,8 @@ from simulated import write_files
 
 from pioreactor_calibration_shrinkage import pool
 from pioreactor_calibration_shrinkage.calibrations.record import Poly
-from pioreactor_calibration_shrinkage.stats.checks.fitted_units import believed
-from pioreactor_calibration_shrinkage.stats.checks.levels import lag_correlations
-from pioreactor_calibration_shrinkage.stats.checks.reactor_out import errors_of, folds_of, predict_folds
-from pioreactor_calibration_shrinkage.stats.checks.refit import refit, without_units
-from pioreactor_calibration_shrinkage.stats.checks.use import grid_of, use_of
-from pioreactor_calibration_shrinkage.stats.checks.vials import advise_newcomer
-from pioreactor_calibration_shrinkage.stats.fitting.fit import fit_pool
-from pioreactor_calibration_shrinkage.stats.problem import Settings
-from pioreactor_calibration_shrinkage.stats.table import tabulate
+from pioreactor_calibration_shrinkage.checks.new_reactor import as_new_reactors, errors_of
+from pioreactor_calibration_shrinkage.checks.variance import lag_correlations
 
 VIALS = (1, 2, 3)
 FULL_UNITS = 3
@@ -35,15 +29,15 @@ RANDOM_CHOICES = 10
 REPEATS = 5  # of each timing, of which the shortest counts
 
 CLUSTERS = {
-    "typical": (simulated.od, Settings()),
-    "careful": (partial(simulated.od, standards=(10,) * 6, noise=0.005, shape_sd=0.15), Settings()),
-    "classroom": (partial(simulated.od, noise=0.06, own_vials=True, blunders=0.3), Settings()),
-    "s-shaped": (partial(simulated.od, standards=(8,) * 6, family="s-shaped"), Settings()),
-    "operator 5%": (partial(simulated.od, operator_error=0.05), Settings(operator_error=0.05)),
-    "pair": (partial(simulated.od, standards=(6, 6)), Settings()),
-    "pumps": (partial(simulated.pumps, units=8), Settings()),
-    "pump history": (partial(simulated.pumps, units=8, visits=4, operator_error=0.03), Settings()),
-    "stirring": (simulated.stirrers, Settings()),
+    "typical": (simulated.od, {}),
+    "careful": (partial(simulated.od, standards=(10,) * 6, noise=0.005, shape_sd=0.15), {}),
+    "classroom": (partial(simulated.od, noise=0.06, own_vials=True, blunders=0.3), {}),
+    "s-shaped": (partial(simulated.od, standards=(8,) * 6, family="s-shaped"), {}),
+    "operator 5%": (partial(simulated.od, operator_error=0.05), {"operator_error": 5}),
+    "pair": (partial(simulated.od, standards=(6, 6)), {}),
+    "pumps": (partial(simulated.pumps, units=8), {}),
+    "pump history": (partial(simulated.pumps, units=8, visits=4, operator_error=0.03), {}),
+    "stirring": (simulated.stirrers, {}),
 }
 
 
@@ -58,17 +52,15 @@ def true_error(cluster, unit, curve, skipped=()):
 
 def reported_and_true(cluster, settings):
     """By the number of standards given back: the error as reported, against the readings, and true."""
-    readings, reads_x = cluster.readings(), cluster.device == "od90"
-    fit = fit_pool(readings, settings)
-    data = believed(readings, fit)
-    found = predict_folds(readings, settings, folds_of(data.units, None), reads_x)
+    [subject] = pool(cluster.inventory(), history=True, **settings).subjects
+    found = [each for unit in subject.own for each in as_new_reactors(subject, [unit])]
     return {
         count: (
-            100 * error.curve,
-            100 * error.measured.mean,
+            error.curve,
+            error.measured.percent,
             np.mean([true_error(cluster, p.unit, p.fit.curve) for p in found if len(p.standards) == count]),
         )
-        for count, error in errors_of(found, fit.whole, data, use_of(fit.whole, reads_x)).items()
+        for count, error in errors_of(subject, found).items()
     }
 
 
@@ -86,14 +78,16 @@ def chosen_and_random(cluster, rng, judge=true_error):
 
     The columns are the error that was expected, that with the advice, and that with a random choice.
     """
-    readings, others = cluster.readings(), np.arange(FULL_UNITS, len(cluster.histories))
-    training = without_units(readings, others)
-    fit, raw = refit(training, Settings()), tabulate(readings)[0].rows(others)
-    advice = advise_newcomer(fit, believed(training, fit), use_of(fit.whole, reads_x=True))
-    standards = raw.x[0, raw.used[0] & (raw.x[0] <= grid_of(fit.whole)[-1] * (1 + 1e-9))]
+    others = range(FULL_UNITS, len(cluster.histories))
+    fit = pool(dataclasses.replace(cluster, histories=cluster.histories[:FULL_UNITS]).inventory())
+    if not fit.units:
+        return np.full((len(VIALS), 3), np.nan)
+    model, advice = fit.fitted[0].model, fit.next_vials().new_unit
+    points = [cluster.histories[unit][-1] for unit in others]
+    standards = np.unique([x for x in points[0][0] if x <= model.whole.average.x[-1] * (1 + 1e-9)])
 
     def error(chosen, skipped):
-        fits = fit.newcomers(raw.without(~np.isclose(raw.x[..., None], chosen).any(axis=2)))
+        fits = model.newcomers([(x[np.isin(x, chosen)], y[np.isin(x, chosen)]) for x, y in points])
         curves = zip(others, (each.curve for each in fits), strict=True)
         return np.mean([judge(cluster, unit, curve, skipped) for unit, curve in curves])
 
@@ -102,7 +96,7 @@ def chosen_and_random(cluster, rng, judge=true_error):
         return [error(each, np.r_[advised, random]) for each in (advised, random)]
 
     return [
-        (100 * advice.errors[count], *np.nanmean([pair(count) for _ in range(RANDOM_CHOICES)], axis=0))
+        (advice.error_percent[count], *np.nanmean([pair(count) for _ in range(RANDOM_CHOICES)], axis=0))
         for count in VIALS
     ]
 

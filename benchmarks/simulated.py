@@ -9,9 +9,8 @@ import numpy as np
 
 from pioreactor_calibration_shrinkage.calibrations.record import Calibration, Inventory
 from pioreactor_calibration_shrinkage.calibrations.yaml_format import encode
+from pioreactor_calibration_shrinkage.model import FittedCurve, Readings
 from pioreactor_calibration_shrinkage.saving.output import write_texts
-from pioreactor_calibration_shrinkage.stats.fitting.curve import FittedCurve
-from pioreactor_calibration_shrinkage.stats.problem import Readings
 
 Points = tuple[np.ndarray, np.ndarray]
 DAYS_BETWEEN_VISITS = 21

@@ -9,8 +9,10 @@ from .calibrations.devices import device_named
 from .calibrations.pools import LeftAlone
 from .calibrations.record import Inventory
 from .checks.glance import glance
+from .checks.subject import Subject
 from .errors import ShrinkageError
 from .fit import Fit, Subgroup
+from .model import Subgroup as Group
 from .options import Options
 from .pooling import faults
 from .pooling.advice import advise, unit_findings
@@ -21,7 +23,6 @@ from .pooling.fitted_pool import FittedPool, fit_pools
 from .pooling.left_alone import left_alone_findings
 from .pooling.scope import calibrations_in_use, choose, options_by_device
 from .results import Finding, combined, require_pools, worst_first
-from .stats.fitting.group import Group
 from .words import listed
 
 
@@ -50,7 +51,11 @@ def pool_device(inventory: Inventory, options: Options) -> Fit:
     fitted, left_alone = fit_pools(selection, options)
     held = calibrations_in_use(inventory, options)
     in_use = {unit: Curve(each) for unit, each in held.items() if each.curve}
-    fitted = [each for each in fitted if each.model.units]
+    fitted = [
+        each
+        for each in fitted
+        if each.model.kept[each.model.readings.is_last[each.model.readings.calibration]].any()
+    ]
     pools = [_pool_fit(each, inventory, options, in_use) for each in fitted]
     left_alone += [each for own in pools for each in own.left_alone]
     if not pools:
@@ -72,12 +77,19 @@ def pool_device(inventory: Inventory, options: Options) -> Fit:
     findings = tuple(left_alone_findings(left_alone, in_use, peers, largest.words))
     whole = combined(pools, left_alone, findings)
     return _advised(
-        replace(whole, heading=device, notes=selection.notes, fitted=tuple(fitted), left_alone_todo=findings)
+        replace(
+            whole,
+            heading=device,
+            notes=selection.notes,
+            subjects=tuple(each.subjects[0] for each in pools),
+            left_alone_todo=findings,
+        )
     )
 
 
 def _pool_fit(fitted: FittedPool, inventory: Inventory, options: Options, in_use: Mapping[str, Curve]) -> Fit:
-    model, words, evidence = fitted.model, fitted.words, glance(fitted)
+    model, words, subject = fitted.model, fitted.words, Subject(fitted)
+    evidence = glance(subject)
     changes, left_alone = _changes(fitted, in_use, inventory.lenders)
     subgroups = tuple(
         _subgroup(group, [each.unit for each in changes if each.draft.subgroup == index])
@@ -104,7 +116,7 @@ def _pool_fit(fitted: FittedPool, inventory: Inventory, options: Options, in_use
             evidence=evidence,
             inventory=inventory,
             options=options,
-            fitted=(fitted,),
+            subjects=(subject,),
         )
     )
 
@@ -136,7 +148,7 @@ def _subgroup(group: Group, units: Sequence[str]) -> Subgroup:
         units=tuple(units),
         converged=group.converged,
         degree=group.degree,
-        lambda_a=group.shrinkage.lambda_a,
+        lambda_a=group.lambda_a,
         operator_error_percent=100 * group.operator_error,
     )
 

@@ -11,6 +11,7 @@ from .calibrations.record import Inventory
 from .checks.drift import drift
 from .checks.glance import Glance
 from .checks.sensitivity import Sensitivity, sensitivity
+from .checks.subject import Progress, Subject
 from .checks.validation import Validation, validate
 from .checks.vials import Vials, next_vials
 from .errors import OptionError
@@ -48,29 +49,33 @@ class Fit(Result, frozen=True, kw_only=True):
     notes: tuple[str, ...] = ()  # about choices that the user might not expect
     inventory: Inventory
     options: Options
-    fitted: tuple[FittedPool, ...] = ()
+    subjects: tuple[Subject, ...] = ()
     left_alone_todo: tuple[Finding, ...] = ()
 
-    not_in_json: ClassVar[tuple[str, ...]] = ("notes", "inventory", "options", "fitted", "left_alone_todo")
+    not_in_json: ClassVar[tuple[str, ...]] = ("notes", "inventory", "options", "subjects", "left_alone_todo")
 
     @property
     def curves(self) -> dict[str, Curve]:
         """Each unit's new curve. A unit that is left alone has none."""
         return {unit: each.draft.curve for unit, each in self.units.items()}
 
-    def validate(self, folds: int | None = None) -> Validation:
+    @property
+    def fitted(self) -> list[FittedPool]:
+        return [each.fitted for each in self.subjects]
+
+    def validate(self, folds: int | None = None, *, progress: Progress | None = None) -> Validation:
         """How wrong will these curves be, and on a new reactor? `folds` leaves reactors out in groups."""
         if folds is not None and not (isinstance(folds, int) and folds >= 2):
             raise OptionError("folds must be a whole number of 2 or more.")
-        return self._ask(lambda fitted: validate(fitted, folds))
+        return self._ask(lambda subject: validate(subject, folds, progress))
 
-    def sensitivity(self) -> Sensitivity:
+    def sensitivity(self, *, progress: Progress | None = None) -> Sensitivity:
         """Does the answer depend on a setting, or on a single unit?"""
-        return self._ask(sensitivity)
+        return self._ask(lambda subject: sensitivity(subject, progress))
 
-    def next_vials(self) -> Vials:
+    def next_vials(self, *, progress: Progress | None = None) -> Vials:
         """Which standards should be measured next?"""
-        return self._ask(next_vials)
+        return self._ask(lambda subject: next_vials(subject, progress))
 
     def drift(self, beta: float | None = None) -> Result:
         """What changed on each unit, and when? A higher `beta` finds fewer changes."""
@@ -82,10 +87,10 @@ class Fit(Result, frozen=True, kw_only=True):
         """The new calibrations, named and ready to write or save."""
         return plan_for([self], label)
 
-    def _ask(self, check: Callable[[FittedPool], AnyResult]) -> AnyResult:
-        if not self.fitted:
+    def _ask(self, check: Callable[[Subject], AnyResult]) -> AnyResult:
+        if not self.subjects:
             require_pools([self])
-        return combined([check(each) for each in self.fitted], self.left_alone, self.left_alone_todo)
+        return combined([check(each) for each in self.subjects], self.left_alone, self.left_alone_todo)
 
 
 class Checked(Struct, frozen=True):
@@ -97,8 +102,8 @@ class Checked(Struct, frozen=True):
     drift: Result
 
     @classmethod
-    def of(cls, fit: Fit) -> "Checked":
-        return cls(fit, fit.validate(), fit.sensitivity(), fit.drift())
+    def of(cls, fit: Fit, progress: Progress | None = None) -> "Checked":
+        return cls(fit, fit.validate(progress=progress), fit.sensitivity(progress=progress), fit.drift())
 
 
 def plan_for(fits: Sequence[Fit], label: str | None = None, folder: Path | None = None) -> Plan:

@@ -48,13 +48,17 @@ class Contest(Struct, frozen=True):
     gain: Score
     outcome: Literal["gain", "no gain", "loss"]
     topic: str  # what was predicted
+    favours_own: bool = (
+        False  # the points share an error of their calibration, which the pooled curve corrects
+    )
 
     not_in_json: ClassVar[tuple[str, ...]] = ("topic",)
 
     @property
     def figures(self) -> str:
         pooled, own = (percent(each.percent / 100) for each in (self.pooled, self.own))
-        return f"{pooled} error {self.topic}, against {own} unpooled"
+        caveat = ", which has the advantage of sharing their calibration's error" * self.favours_own
+        return f"{pooled} error {self.topic}, against {own} unpooled{caveat}"
 
 
 class Result(Struct, frozen=True, kw_only=True):

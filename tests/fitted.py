@@ -1,7 +1,6 @@
 """Simulated clusters, fitted through the public interface."""
 
 import pioreactor_calibration_shrinkage as shrinkage
-from pioreactor_calibration_shrinkage.checks.subject import Subject
 
 
 def fit(cluster, **options):
@@ -9,4 +8,4 @@ def fit(cluster, **options):
 
 
 def subject(cluster, **options):
-    return Subject(fit(cluster, **options).fitted[0])
+    return fit(cluster, **options).subjects[0]

@@ -28,11 +28,11 @@ def imports():
 
 
 def test_every_import_points_down():
-    level = levels() | {"stats": levels()["model"] + 0.5}
+    level = levels()
     edges = {(user, used) for user, used in imports() if used not in (user, "__version__")}
     assert ("cli", "analysis") in edges
     assert {(user, used) for user, used in edges if level[used] <= level[user]} == {FOR_NOTEBOOKS}
 
 
 def test_the_mathematics_knows_nothing_of_calibrations():
-    assert {used for user, used in imports() if user in ("model", "history")} <= {"history", "stats"}
+    assert {used for user, used in imports() if user in ("model", "history")} <= {"history"}

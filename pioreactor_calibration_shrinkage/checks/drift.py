@@ -3,27 +3,24 @@
 import math
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
+from functools import partial
 from typing import ClassVar
 
 import numpy as np
 from msgspec import Struct
 from msgspec.structs import replace
 
+from .. import history as changes
 from ..calibrations.choosing import select_histories
 from ..calibrations.devices import Device, device_named
 from ..calibrations.record import UNDATED, Calibration, Inventory
+from ..history import LinearRange
+from ..model import PoolFit, fit_pool
 from ..options import Options
 from ..pooling.faults import reason_for
 from ..pooling.fitted_pool import SECONDS_PER_DAY, FittedPool, fit_pools
 from ..pooling.left_alone import left_alone_findings
 from ..results import Finding, Result, combined, worst_first
-from ..stats.changes import drift as changes
-from ..stats.changes.drift import LinearRange
-from ..stats.checks.fitted_units import stated_error
-from ..stats.checks.own_series import linear_ranges, timeline
-from ..stats.checks.refit import refit
-from ..stats.fitting.fit import PoolFit
-from ..stats.problem import Readings, Settings, Unfittable
 from ..words import counted, listed, percent
 
 SHORTEST_INTERVAL = 1.0  # days between calibrations. Closer dates, or none, give an order but no rate
@@ -85,7 +82,9 @@ def drift(inventory: Inventory, options: Options, beta: float | None = None) -> 
     The result is a `Drift` unless no unit has a calibration to follow.
     """
     device, selection = str(options.device), select_histories(inventory, options)
-    fitted, left_alone = fit_pools(selection, replace(options, keep=(), drop=()), _fit_leniently)
+    fitted, left_alone = fit_pools(
+        selection, replace(options, keep=(), drop=()), partial(fit_pool, fewest_units=1)
+    )
     pools = [drift_of(each, beta) for each in fitted]
     left_alone = [each for each in left_alone if not any(each.unit in pool.units for pool in pools)]
     findings = list(left_alone_findings(left_alone, {}, (), device_named(device)))
@@ -102,26 +101,29 @@ def drift(inventory: Inventory, options: Options, beta: float | None = None) -> 
     )
 
 
-def _fit_leniently(readings: Readings, settings: Settings) -> PoolFit:
-    if (fit := refit(readings, settings)) is None:
-        raise Unfittable("its calibrations define no curve to follow. Calibrate it at two or more points")
-    return fit
+def _linear_range(model: PoolFit, calibration: int) -> LinearRange:
+    """Against the cluster's noise, and without the slips that the fit found."""
+    readings, unit = model.readings, int(model.readings.unit[calibration])
+    rows = (readings.calibration == calibration) & (model.kept | (unit not in model.units))
+    x, curve = readings.x[rows], model.group_of(unit).average
+    return changes.linear_range(x, readings.y[rows], np.interp(x, curve.x, np.hypot(curve.noise, curve.vial)))
 
 
 def drift_of(fitted: FittedPool, beta: float | None = None, *, is_glance: bool = False) -> Drift:
     """At a glance, only what has changed is looked for: not the linear range, or who is due."""
     model, words = fitted.model, fitted.words
-    line = timeline(fitted.gathered.readings, model.whole)
-    series = line.series
-    found = changes.find_drift(series, stated_error(model.whole, fitted.settings), beta)
+    series, followed = model.series, model.series_calibrations
+    found = changes.find_drift(series, model.series_errors, beta)
     has_clock = series.interval >= SHORTEST_INTERVAL
     outlooks = changes.outlook(found, datetime.now(UTC).timestamp() / SECONDS_PER_DAY)
-    times = series.days if has_clock else 1.0 + np.arange(series.unit.size) - series.first[series.unit]
-    ranges = None if is_glance or words.form == "proportional" else linear_ranges(line, model.whole)
+    times = series.dates if has_clock else 1.0 + np.arange(series.unit.size) - series.first[series.unit]
+    has_ranges = not is_glance and words.form != "proportional"
     units = {}
-    for index, (unit, own) in enumerate(zip(line.units.tolist(), found.units, strict=True)):
+    for index, (unit, own) in enumerate(
+        zip(np.unique(model.readings.unit[followed]).tolist(), found.units, strict=True)
+    ):
         rows = slice(series.first[index], series.last[index] + 1)
-        calibrations = [fitted.gathered.calibrations[row] for row in line.rows[rows].tolist()]
+        calibrations = [fitted.gathered.calibrations[row] for row in followed[rows].tolist()]
         outlook = outlooks[index] if has_clock and not is_glance else None
         is_wearing = has_clock and own.wear and own.wear.real
         units[fitted.name(unit)] = UnitDrift(
@@ -132,7 +134,7 @@ def drift_of(fitted: FittedPool, beta: float | None = None, *, is_glance: bool =
             botched=tuple(calibrations[place].name for place in own.botched),
             wear_percent_per_month=own.wear.percent_per_month if own.wear and is_wearing else None,
             due=outlook.due if outlook else None,
-            linear_range=ranges[index] if ranges else None,
+            linear_range=_linear_range(model, followed[rows][-1]) if has_ranges else None,
             fault=reason_for(model.faults[unit], words) if unit in model.faults and not is_glance else None,
             last_calibrated=_date(own.last_day),
             timeline=_timeline(times[rows].tolist(), series.value[rows].tolist(), own.segments),
@@ -160,6 +162,8 @@ def drift_of(fitted: FittedPool, beta: float | None = None, *, is_glance: bool =
 
 def _date(day: float) -> str | None:
     """None for a calibration from a table without dates."""
+    if math.isnan(day):
+        return None
     date = datetime.fromtimestamp(round(day * SECONDS_PER_DAY), UTC).date()
     return None if date == UNDATED.date() else date.isoformat()
 

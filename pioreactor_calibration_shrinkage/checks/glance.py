@@ -4,14 +4,13 @@ from typing import ClassVar
 
 from msgspec import Struct
 
-from ..pooling.fitted_pool import FittedPool
 from ..results import Contest, Finding
-from ..stats.checks.held_out import trials_for
-from ..stats.checks.lambda_path import lambda_path
-from ..stats.checks.scores import contest
 from .drift import drift_of
-from .sensitivity import Pull, pull_findings, pull_of
-from .subject import MOST_UNITS_AT_A_GLANCE, ON_STANDARDS, Subject, contest_of, deciding
+from .held_out import deciding, folds_of_standards, held_out_misses, history_contest, standards_contest
+from .sensitivity import Probes, Pull, pull_findings, pull_of
+from .subject import Subject, evenly
+
+MOST_UNITS = 48  # an even sample of these gives nearly the same mean error as thousands
 
 
 class HeldOut(Struct, frozen=True):
@@ -32,16 +31,13 @@ class Glance(Struct, frozen=True):
     not_in_json: ClassVar[tuple[str, ...]] = ("findings",)
 
 
-def glance(fitted: FittedPool) -> Glance:
-    subject = Subject(fitted)
-    trials, standards = trials_for(subject.data, MOST_UNITS_AT_A_GLANCE), None
-    if trials.x.size:
-        found = contest(trials.unit, subject.own_misses(trials), subject.pooled_misses(trials))
-        standards = contest_of(found, ON_STANDARDS)
-    pull = pull_of(lambda_path(fitted.model, subject.probes, subject.use), subject)
+def glance(subject: Subject) -> Glance:
+    fitted, pull = subject.fitted, pull_of(Probes(subject), is_glance=True)
+    misses = held_out_misses(subject, folds_of_standards(subject, evenly(list(subject.own), MOST_UNITS)))
+    standards = standards_contest(subject, misses) if misses else None
     drift = drift_of(fitted, is_glance=True)
     return Glance(
-        HeldOut(standards, subject.history_contest()),
+        HeldOut(standards, history_contest(subject)),
         pull,
         {unit: each.verdict for unit, each in drift.units.items()},
         (*pull_findings(pull, fitted), *drift.todo),

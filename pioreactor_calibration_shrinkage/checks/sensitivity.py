@@ -1,21 +1,25 @@
 """Whether the curves come from the data, or from a setting or a single unit."""
 
 from collections.abc import Iterator
+from functools import cached_property
+from itertools import groupby, pairwise
 from typing import Any, ClassVar
 
+import numpy as np
 from msgspec import Struct
-from msgspec.structs import asdict
+from msgspec.structs import asdict, replace
 
+from ..model import HIGHEST_PLAIN_DEGREE, Array, PoolFit
 from ..pooling.fitted_pool import FittedPool
+from ..pooling.metric import MEAN_ABSOLUTE
 from ..results import Finding, Result, Score, worst_first
-from ..stats.checks import lambda_path as paths
-from ..stats.checks import scores
-from ..stats.checks.alternatives import degree_path, influences
-from ..stats.checks.held_out import pooled_misses, trials_for
 from ..words import percent
-from .subject import MOST_UNITS_AT_A_GLANCE, Subject, score_of
+from .held_out import folds_of_standards, pooled_score
+from .subject import MOST_LEFT_OUT_SINGLY, Progress, Steps, Subject, evenly, probes_on
 
-MOST_NEGLIGIBLE = 0.03  # however uncertain the curves are, a larger change matters
+LAMBDAS = (1e-4, 1e-3, 0.01, 0.1, 1.0, 10.0, 100.0)  # from no pull to speak of to one scale for all
+NEGLIGIBLE = (1.0, 3.0)  # percent. A smaller change never matters, and a larger one always does
+SUSPECTS = 4  # units that are left out in a cluster too big to try them all
 
 
 class Move(Struct, frozen=True, kw_only=True):
@@ -74,44 +78,97 @@ class Sensitivity(Result, frozen=True, kw_only=True):
     not_in_json: ClassVar[tuple[str, ...]] = ("chosen_held_out",)
 
 
-def sensitivity(fitted: FittedPool) -> Sensitivity:
-    subject, model, readings = Subject(fitted), fitted.model, fitted.gathered.readings
-    probes, use, trials = subject.probes, subject.use, trials_for(subject.data, MOST_UNITS_AT_A_GLANCE)
-    path = paths.lambda_path(model, probes, use)
-    misses = [subject.pooled_misses(trials), *pooled_misses(model, trials, use, path.lambdas)]
-    chosen, *swept = (
-        score_of(scores.score_by_unit(trials.unit, each)) if each.size else None for each in misses
-    )
+class Probes(Struct, frozen=True, dict=True):
+    """Points on the chosen curves, against which other curves are judged."""
 
-    def moved(move: paths.Move) -> dict[str, Any]:
-        name = fitted.name(move.unit)
-        return {"most_moved": name, "change_percent": 100 * move.share, "largest_change": move.largest}
+    subject: Subject
 
-    steps = zip(path.lambdas.tolist(), path.moves, swept, strict=True)
+    @cached_property
+    def points(self) -> tuple[Array, Array]:
+        """Each is (units, probes)."""
+        curves = [self.subject.model.units[unit].curve for unit in self.subject.own]
+        return np.array([probes_on(each.x) for each in curves]), np.array(
+            [probes_on(each.y) for each in curves]
+        )
+
+    @cached_property
+    def tolerance(self) -> float:
+        """In percent. A smaller change is lost in the curves' own uncertainty."""
+        curves = (
+            self.subject.model.units[unit].curve
+            for unit in evenly(list(self.subject.own), MOST_LEFT_OUT_SINGLY)
+        )
+        doubts = [self.subject.errors_from(each, probes_on(each.x), each.sd) for each in curves]
+        return float(np.clip(100 * MEAN_ABSOLUTE * np.median(doubts), *NEGLIGIBLE))
+
+    def changes(self, fit: PoolFit | None, but: int | None = None) -> Array:
+        """Signed, in percent. NaN for a unit that has no curve in `fit`."""
+        (x, y), changes = self.points, np.full(self.points[0].shape, np.nan)
+        for row, unit in enumerate(self.subject.own):
+            if fit and unit in fit.units and unit != but:
+                curve = fit.units[unit].curve
+                changes[row] = 100 * self.subject.metric.misses(curve.x, curve.y, x[row], y[row])
+        return changes
+
+    def move(self, changes: Array) -> Move | None:
+        if np.isnan(means := np.abs(changes).mean(axis=1)).all():
+            return None
+        most = int(np.nanargmax(means))
+        return Move(
+            most_moved=self.subject.fitted.name(list(self.subject.own)[most]),
+            change_percent=float(means[most]),
+            largest_change=float(np.nanmax(np.abs(changes) * self.subject.metric.size(*self.points))) / 100,
+        )
+
+    def is_slight(self, changes: Array) -> bool:
+        return (move := self.move(changes)) is not None and move.change_percent <= self.tolerance
+
+
+def sensitivity(subject: Subject, progress: Progress | None = None) -> Sensitivity:
+    fitted, probes, tried = subject.fitted, Probes(subject), _worth_leaving_out(subject)
+    highest = max(HIGHEST_PLAIN_DEGREE, (fitted.settings.degree or 0) + 1)
+    degrees = range(1, 1 if fitted.words.form == "proportional" else highest + 1)
+    steps = Steps(progress, len(LAMBDAS) + len(degrees) + len(tried))
+    folds = folds_of_standards(subject, evenly(list(subject.own), MOST_LEFT_OUT_SINGLY))
+
+    def held_out(**settings: Any) -> Score | None:
+        """On the middle fold alone, since each fold costs a refit at every setting."""
+        fold = folds[len(folds) // 2] if folds else None
+        return pooled_score(subject.refit(fold.keep, **settings), fold, subject) if fold else None
+
+    path = {value: probes.changes(subject.refit(lambda_a=value)) for value in steps(LAMBDAS)}
+    pull, unshrunk = pull_of(probes), probes.changes(subject.refit(lambda_a=0.0))
+    end = (0.0, *LAMBDAS)[
+        [*(probes.is_slight(each - unshrunk) for each in path.values()), False].index(False)
+    ]
     pull = PullSweep(
-        **asdict(pull_of(path, subject)),
-        sweep=tuple(AtLambda(lambda_a=value, held_out=score, **moved(move)) for value, move, score in steps),
+        **asdict(replace(pull, plateau=(0.0, max(end, pull.plateau[1])))),
+        sweep=tuple(
+            AtLambda(lambda_a=value, held_out=held_out(lambda_a=value), **asdict(move))
+            for value, changes in path.items()
+            if (move := probes.move(changes))
+        ),
     )
-    degrees = None
-    if readings.form != "proportional":
-        found = degree_path(readings, fitted.settings, probes, trials, use)
-        sweep = tuple(
-            AtDegree(
-                degree=step.degree,
-                units_lost=step.units_lost,
-                held_out=score_of(step.held_out) if step.held_out else None,
-                **moved(step.move),
-            )
-            for step in found.steps
+    by_degree = {degree: probes.changes(subject.refit(degree=degree)) for degree in steps(degrees)}
+    sweep = tuple(
+        AtDegree(
+            degree=degree,
+            units_lost=int(np.isnan(changes[:, 0]).sum()),
+            held_out=held_out(degree=degree),
+            **asdict(move),
         )
-        degrees = DegreeSweep(
-            chosen=model.whole.degree, plateau=found.plateau, on_plateau=found.on_plateau, sweep=sweep
-        )
-    without = {
-        fitted.name(unit): Move(**moved(move))
-        for unit, move in influences(readings, fitted.settings, model, probes, use).items()
-    }
-    todo = worst_first([*pull_findings(pull, fitted), *_findings(degrees, without, pull, fitted)])
+        for degree, changes in by_degree.items()
+        if (move := probes.move(changes))
+    )
+    degree = _degree_sweep(probes, by_degree, sweep) if degrees else None
+    moves = [
+        (fitted.name(unit), move)
+        for unit in steps(tried)
+        if (move := probes.move(probes.changes(subject.without([unit]), but=unit)))
+    ]
+    without = dict(sorted(moves, key=lambda item: -item[1].change_percent))
+    todo = worst_first([*pull_findings(pull, fitted), *_findings(degree, without, pull, fitted)])
+    paths = np.array([path[step.lambda_a] for step in pull.sweep]).reshape(-1, *unshrunk.shape).mean(axis=2)
     return Sensitivity(
         device=fitted.pool.device,
         words=fitted.words,
@@ -119,25 +176,56 @@ def sensitivity(fitted: FittedPool) -> Sensitivity:
         verdict=_verdict(pull, todo),
         todo=todo,
         units={
-            (name := fitted.name(unit)): UnitSensitivity(tuple((100 * changes).tolist()), without.get(name))
-            for unit, changes in zip(probes.units.tolist(), path.changes.T, strict=True)
+            name: UnitSensitivity(tuple(changes), without.get(name))
+            for name, changes in zip(map(fitted.name, subject.own), paths.T.tolist(), strict=True)
         },
         lambda_a=pull,
-        degree=degrees,
+        degree=degree,
         most_influential=next(iter(without), None),
-        chosen_held_out=chosen,
+        chosen_held_out=held_out(),
     )
 
 
-def pull_of(path: paths.LambdaPath, subject: Subject) -> Pull:
+def pull_of(probes: Probes, *, is_glance: bool = False) -> Pull:
+    """Its plateau stops at the chosen λ_A. A glance needs no refit where the scales hardly moved."""
+    subject, chosen = probes.subject, probes.subject.model.whole.lambda_a
+    fits = [subject.model.units[unit] for unit in subject.own]
+    rough = np.array(
+        [[100 * (1 - 1 / each.scale) * each.shrunk / max(1 - each.shrunk, 1e-9)] for each in fits]
+    )
+    is_plain = (
+        is_glance and subject.model.settings.lambda_a is None and np.abs(rough).max() < NEGLIGIBLE[0] / 2
+    )
+    move = None if is_plain else probes.move(probes.changes(subject.refit(lambda_a=0.0)))
+    move = move or probes.move(np.nan_to_num(rough))
+    assert move is not None
+    on_plateau = move.change_percent <= probes.tolerance
     return Pull(
-        chosen=path.chosen,
-        plateau=(0.0, path.plateau_end),
-        on_plateau=path.on_plateau and path.at_stake.share <= MOST_NEGLIGIBLE,
-        moves_percent=100 * path.at_stake.share,
-        tolerance_percent=100 * min(subject.probes.tolerance, MOST_NEGLIGIBLE),
-        most_moved=subject.fitted.name(path.at_stake.unit),
+        chosen=chosen,
+        plateau=(0.0, chosen if on_plateau else 0.0),
+        on_plateau=on_plateau,
+        moves_percent=move.change_percent,
+        tolerance_percent=probes.tolerance,
+        most_moved=move.most_moved,
     )
+
+
+def _degree_sweep(probes: Probes, changes: dict[int, Array], sweep: tuple[AtDegree, ...]) -> DegreeSweep:
+    flat = groupby(pairwise(changes), lambda pair: probes.is_slight(changes[pair[1]] - changes[pair[0]]))
+    run = max(reversed([list(run) for is_flat, run in flat if is_flat]), key=len, default=[])
+    return DegreeSweep(
+        chosen=probes.subject.model.whole.degree,
+        plateau=(run[0][0], run[-1][1]) if run else None,
+        on_plateau=any(probes.is_slight(changes[degree]) for pair in run for degree in pair),
+        sweep=sweep,
+    )
+
+
+def _worth_leaving_out(subject: Subject) -> list[int]:
+    """In a big cluster, those with the most readings, and among equals those furthest from the average."""
+    own, fits = subject.own, subject.model.units
+    units = sorted(own, key=lambda unit: (-own[unit].size, -abs(fits[unit].scale - 1)))
+    return units if len(units) <= MOST_LEFT_OUT_SINGLY else units[:SUSPECTS]
 
 
 def pull_findings(pull: Pull, fitted: FittedPool) -> Iterator[Finding]:

@@ -1,23 +1,22 @@
-"""What the checks of a fit start from."""
+"""What the checks of a fit start from, and the refits that they share."""
 
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
+from typing import Any, TypeVar
 
 import numpy as np
 from msgspec import Struct
+from msgspec.structs import replace
 
+from ..model import Array, FittedCurve, Indices, Mask, PoolFit, Unfittable
 from ..pooling.fitted_pool import FittedPool
-from ..results import Contest, Score
-from ..stats.arrays import Array
-from ..stats.checks import scores
-from ..stats.checks.fitted_units import Believed, believed
-from ..stats.checks.forecast import forecast
-from ..stats.checks.held_out import Trials, own_misses, pooled_misses
-from ..stats.checks.lambda_path import Probes, probes_of
-from ..stats.checks.use import Use, grid_of, use_of
+from ..pooling.metric import LARGEST_ERROR, Metric
 
-MOST_UNITS_AT_A_GLANCE = 200  # an even sample of these gives the same mean error as thousands
-ON_STANDARDS = "on held-out points"
-ON_HISTORY = "in predicting each last calibration"
+MOST_LEFT_OUT_SINGLY = 36  # units. Beyond this a refit per unit is slow, and hardly differs from a group's
+PROBE_SHARES = (np.arange(12) + 0.5) / 12  # of a grid: at its very ends the clamps hide any error
+
+Progress = Callable[[int, int], None]  # steps done, and steps in all
+Item = TypeVar("Item")
 
 
 class Subject(Struct, frozen=True, dict=True):
@@ -25,46 +24,83 @@ class Subject(Struct, frozen=True, dict=True):
 
     fitted: FittedPool
 
-    @cached_property
-    def use(self) -> Use:
-        return use_of(self.fitted.model.whole, self.fitted.words.reads_x)
-
-    @cached_property
-    def data(self) -> Believed:
-        return believed(self.fitted.gathered.readings, self.fitted.model)
-
-    @cached_property
-    def probes(self) -> Probes:
-        return probes_of(self.fitted.model, self.data.units, self.use)
-
     @property
-    def grid(self) -> Array:
-        return grid_of(self.fitted.model.whole)
+    def model(self) -> PoolFit:
+        return self.fitted.model
 
-    def own_misses(self, trials: Trials) -> Array:
-        return own_misses(self.data, trials, self.use, self.grid)
+    @cached_property
+    def metric(self) -> Metric:
+        curve, words = self.model.whole.average, self.fitted.words
+        return Metric(words.form, words.reads_x, float(np.ptp(curve.x if words.reads_x else curve.y)))
 
-    def pooled_misses(self, trials: Trials) -> Array:
-        """A λ_A that the user set is put to the test with the rest."""
-        model = self.fitted.model
-        lambdas = (
-            None if self.fitted.settings.lambda_a is None else np.array([model.whole.shrinkage.lambda_a])
-        )
-        return pooled_misses(model, trials, self.use, lambdas)[0]
+    @cached_property
+    def unit_of(self) -> Indices:
+        """Each reading's unit."""
+        return self.model.readings.unit[self.model.readings.calibration]
 
-    def history_contest(self) -> Contest | None:
-        found = forecast(self.fitted.model.whole, self.fitted.settings)
-        return contest_of(found, ON_HISTORY) if found else None
+    @cached_property
+    def own(self) -> dict[int, Indices]:
+        """The readings of each unit's chosen calibration, without slips and what lies past the turn."""
+        readings = self.model.readings
+        rows = np.flatnonzero(self.model.kept & readings.is_last[readings.calibration])
+        rows = rows[readings.x[rows] != 0] if readings.form == "proportional" else rows
+        units, starts = np.unique(self.unit_of[rows], return_index=True)
+        return dict(zip(units.tolist(), np.split(rows, starts[1:]), strict=False))
+
+    def points(self, rows: Indices) -> tuple[Array, Array]:
+        return self.model.readings.x[rows], self.model.readings.y[rows]
+
+    def misses(self, curve: FittedCurve, rows: Indices) -> Array:
+        return self.metric.misses(curve.x, curve.y, *self.points(rows))
+
+    def errors_from(self, curve: FittedCurve, x: Array, *signals: Array) -> list[Array]:
+        """The errors that some amounts of signal, given on the curve's grid, make at x."""
+        slope = np.interp(x, (curve.x[1:] + curve.x[:-1]) / 2, np.diff(curve.y) / np.diff(curve.x))
+        weight = self.metric.per_signal(x, np.interp(x, curve.x, curve.y), slope)
+        return [np.minimum(weight * np.interp(x, curve.x, each), LARGEST_ERROR) for each in signals]
+
+    def operator_error(self, unit: int | None) -> float:
+        """How far the unit's whole calibration may be off: as stated, or as the repeats show."""
+        stated, usual = self.model.settings.unit_operator_errors, self.model.whole.operator_error
+        return usual if unit is None else stated.get(unit, usual)
+
+    def refit(self, keep: Mask | None = None, **settings: Any) -> PoolFit | None:
+        """None if those readings define no curve."""
+        keep = self.model.offered if keep is None else keep
+        if (key := (np.packbits(keep).tobytes(), *settings.items())) not in self._refits:
+            try:
+                self._refits[key] = self.model.refit(keep, replace(self.model.settings, **settings))
+            except (Unfittable, np.linalg.LinAlgError):
+                self._refits[key] = None
+        return self._refits[key]
+
+    def without(self, units: Sequence[int]) -> PoolFit | None:
+        return self.refit(~np.isin(self.unit_of, units))
+
+    @cached_property
+    def _refits(self) -> dict[object, PoolFit | None]:
+        return {}
 
 
-def score_of(score: scores.Score) -> Score:
-    return Score(100 * score.mean, score.standard_error and 100 * score.standard_error)
+def probes_on(grid: Array) -> Array:
+    """Places to judge a curve at. They are closer where the points of `grid` are."""
+    return np.interp(PROBE_SHARES * (grid.size - 1), np.arange(grid.size), grid)
 
 
-def contest_of(found: scores.Contest, topic: str) -> Contest:
-    return Contest(score_of(found.own), score_of(found.pooled), score_of(found.gain), found.outcome, topic)
+def evenly(items: Sequence[Item], most: int) -> list[Item]:
+    """At most that many, from the first to the last."""
+    return [items[round(place)] for place in np.linspace(0, len(items) - 1, min(len(items), most))]
 
 
-def deciding(standards: Contest | None, history: Contest | None) -> Contest | None:
-    """Held-out points are blind to what history does, so it speaks where they show no difference."""
-    return history if history and (not standards or standards.outcome == "no gain") else standards
+class Steps:
+    """Counts the items of several loops towards one total."""
+
+    def __init__(self, progress: Progress | None = None, total: int = 0) -> None:
+        self.progress, self.total, self.done = progress, total, 0
+
+    def __call__(self, items: Sequence[Item]) -> Iterator[Item]:
+        for item in items:
+            if self.progress:
+                self.progress(self.done, self.total)
+            yield item
+            self.done += 1

@@ -6,10 +6,10 @@ import numpy as np
 from msgspec import Struct
 
 from ..calibrations.devices import Device
+from ..model import Array
 from ..pooling.curve import Curve
 from ..pooling.drafts import Draft
 from ..sources.simulated import SimulatedStore, Truth
-from ..stats.arrays import Array
 
 SCORED_POINTS = 30
 

@@ -8,18 +8,24 @@ import numpy as np
 from msgspec import Struct
 from msgspec.structs import asdict
 
-from ..pooling.fitted_pool import FittedPool
+from ..model import Mask
 from ..results import Contest, Finding, Result, Score, worst_first
-from ..stats.arrays import Array, Mask
-from ..stats.checks import scores
-from ..stats.checks.held_out import copy_misses, joint_misses, trials_for
-from ..stats.checks.levels import Variances, levels_of
-from ..stats.checks.reactor_out import errors_of, folds_of, predict_folds, random_rows
 from ..words import counted, percent
-from .subject import ON_STANDARDS, Subject, contest_of, deciding, score_of
+from .held_out import (
+    Misses,
+    deciding,
+    folds_of_standards,
+    held_out_misses,
+    history_contest,
+    score_of,
+    standards_contest,
+)
+from .new_reactor import as_new_reactors, as_random_rows, errors_of, folds_of, random_folds
+from .subject import Progress, Steps, Subject
+from .variance import Variances, levels_of
+from .vials import CLASS_VIALS
 
 PARTS = 3  # of the range, with about as many held-out standards in each
-CLASS_VIALS = 2  # as many as a verdict speaks of
 CLEARLY_WORSE = 1.1  # times the error with one standard fewer
 
 
@@ -66,28 +72,33 @@ class Validation(Result, frozen=True, kw_only=True):
     not_in_json: ClassVar[tuple[str, ...]] = ("reactors",)
 
 
-def validate(fitted: FittedPool, folds: int | None = None) -> Validation:
+def validate(subject: Subject, folds: int | None = None, progress: Progress | None = None) -> Validation:
     """`folds` of None leaves out one reactor at a time, unless there are more than a few dozen."""
-    subject, readings, settings = Subject(fitted), fitted.gathered.readings, fitted.settings
-    parts, given = folds_of(subject.data.units, folds), (fitted.model.whole, subject.data, subject.use)
-    new = errors_of(predict_folds(readings, settings, parts, fitted.words.reads_x), *given)
-    naive, levels = random_rows(readings, settings, *given), levels_of(fitted.model.whole, subject.use)
-    (contest, held_out, units), history = _standards(subject), subject.history_contest()
-    errors, evidence = {count: 100 * each.curve for count, each in new.items()}, deciding(contest, history)
+    fitted, parts = subject.fitted, folds_of(list(subject.own), folds)
+    by_standard, by_row = folds_of_standards(subject, subject.own), random_folds(subject)
+    steps = Steps(progress, len(parts) + len(by_standard) + len(by_row))
+    new = errors_of(subject, (each for part in steps(parts) for each in as_new_reactors(subject, part)))
+    naive = errors_of(
+        subject, (each for held in steps(by_row) for each in as_random_rows(subject, held))
+    ).get(0)
+    misses = held_out_misses(subject, steps(by_standard), all_ways=True)
+    contest, held_out, units = _standards(subject, misses) if misses else (None, None, {})
+    history, levels = history_contest(subject), levels_of(subject)
+    errors, evidence = {count: each.curve for count, each in new.items()}, deciding(contest, history)
     return Validation(
         device=fitted.pool.device,
         words=fitted.words,
         heading=f"{fitted.pool.title}: how wrong will the curves be?",
         verdict=_verdict(evidence, errors, fitted.words.point),
-        todo=worst_first(_findings(evidence, errors, subject.data.units.size, fitted.words.point)),
+        todo=worst_first(_findings(evidence, errors, len(subject.own), fitted.words.point)),
         units=units,
         leave_one_reactor_out=errors,
-        random_rows=100 * naive.curve if naive else None,
+        random_rows=naive.curve if naive else None,
         optimism=new[0].curve / naive.curve if naive and naive.curve and 0 in new else None,
         folds=len(parts),
         against_readings=AgainstReadings(
-            {count: score_of(each.measured) for count, each in new.items()},
-            score_of(naive.measured) if naive else None,
+            {count: each.measured for count, each in new.items()},
+            naive.measured if naive else None,
         ),
         held_out=held_out,
         history=history,
@@ -96,7 +107,7 @@ def validate(fitted: FittedPool, folds: int | None = None) -> Validation:
             "along_readings": levels.along_readings,
             "across_calibrations": levels.across_calibrations,
         },
-        reactors=subject.data.units.size,
+        reactors=len(subject.own),
     )
 
 
@@ -104,6 +115,7 @@ def _verdict(evidence: Contest | None, errors: dict[int, float], point: str) -> 
     text = f"No unit has a {point} to spare, so the curves cannot be checked."
     if evidence:
         outcome = {"gain": "helps", "no gain": "shows no clear gain", "loss": "does harm"}[evidence.outcome]
+        outcome = "cannot be judged by these points" if evidence.favours_own else outcome
         text = f"Pooling {outcome}: {evidence.figures}."
     if not errors:
         return text
@@ -133,35 +145,24 @@ def _findings(
         yield Finding(None, "check", problem, "Calibrate a third for a figure to rely on.")
 
 
-def _standards(subject: Subject) -> tuple[Contest | None, HeldOutStandards | None, dict[str, Scores]]:
-    trials = trials_for(subject.data)
-    if not trials.x.size:
-        return None, None, {}
-    given = subject.data, trials, subject.use, subject.grid
-    misses: dict[str, Array] = {"pooled": subject.pooled_misses(trials), "own": subject.own_misses(trials)}
-    if (copied := copy_misses(*given)) is not None:
-        misses["copy"] = copied
-    misses["one_for_all"] = joint_misses(*given)
+def _standards(subject: Subject, misses: Misses) -> tuple[Contest, HeldOutStandards, dict[str, Scores]]:
+    ways, truth = [way for way in misses.by if way in Scores.__struct_fields__], misses.truth
 
     def among(rows: Mask) -> dict[str, Score]:
-        return {
-            way: score_of(scores.score_by_unit(trials.unit[rows], each[rows])) for way, each in misses.items()
-        }
+        return {way: misses.score(way, rows) for way in ways}
 
-    truth = subject.use.truth(trials.x, trials.y)
     part = np.searchsorted(np.quantile(truth, np.arange(1, PARTS) / PARTS), truth)
     parts = tuple(
         Part(low=float(truth[rows].min()), high=float(truth[rows].max()), **among(rows))
         for rows in (part == index for index in np.unique(part))
     )
-    units, starts = np.unique(trials.unit, return_index=True)
-    by_unit = {
-        subject.fitted.name(unit): Scores(
-            **{way: score_of(scores.score_of(np.abs(each[rows]))) for way, each in misses.items()}
+    by_unit = {}
+    for unit in np.unique(misses.unit).tolist():
+        rows = np.flatnonzero(misses.unit == unit)
+        by_unit[subject.fitted.name(unit)] = Scores(
+            **{way: score_of(np.abs(misses.by[way][rows])) for way in ways}
         )
-        for unit, rows in zip(units.tolist(), np.split(np.arange(trials.x.size), starts[1:]), strict=True)
-    }
-    contest = contest_of(scores.contest(trials.unit, misses["own"], misses["pooled"]), ON_STANDARDS)
+    contest = standards_contest(subject, misses)
     overall = HeldOutStandards(gain=contest.gain, outcome=contest.outcome, parts=parts, **among(part >= 0))
     return contest, overall, by_unit
 

@@ -3,15 +3,19 @@
 from collections.abc import Iterator
 from typing import ClassVar
 
+import numpy as np
 from msgspec import Struct
 
 from ..calibrations.devices import Device
+from ..model import Array, PoolFit
 from ..pooling.fitted_pool import FittedPool
+from ..pooling.metric import LARGEST_ERROR, MEAN_ABSOLUTE
 from ..results import Finding, Result, worst_first
-from ..stats.checks.vials import Advice, advise_members, advise_newcomer
 from ..words import listed, percent
-from .subject import Subject
+from .subject import Progress, Steps, Subject, evenly, probes_on
 
+MOST_VIALS = 3
+MOST_CANDIDATES = 24
 CLASS_VIALS = 2  # as many as a verdict speaks of
 FEWEST_TO_SHOW_SHAPE = 4  # readings on one unit
 WORTHWHILE_PERCENT = 0.5  # a smaller gain is not worth a trip to the bench
@@ -36,23 +40,24 @@ class Vials(Result, frozen=True, kw_only=True):
     gains_most: str
 
 
-def next_vials(fitted: FittedPool) -> Vials:
-    subject, words = Subject(fitted), fitted.words
-    given = fitted.model, subject.data, subject.use
-    newcomer, members = advise_newcomer(*given), advise_members(*given)
-    sizes = dict(zip(subject.data.units.tolist(), subject.data.table.sizes.tolist(), strict=True))
+def next_vials(subject: Subject, progress: Progress | None = None) -> Vials:
+    """A new unit is offered the standards that the cluster used, since those have been made up before."""
+    fitted, model, words = subject.fitted, subject.model, subject.fitted.words
+    known, offered = candidates(subject)
+    newcomer = plan(subject, model, None, known if known.size >= MOST_VIALS else offered)
     units = {
-        fitted.name(u): _next(members.get(u, newcomer), sizes.get(u, 0)) for u in sorted(fitted.model.units)
+        fitted.name(unit): plan_for_member(subject, unit, offered) if unit in subject.own else newcomer
+        for unit in Steps(progress, len(model.units))(sorted(model.units))
     }
     best = max(units, key=lambda unit: units[unit].gain)
     return Vials(
         device=fitted.pool.device,
         words=words,
         heading=f"{fitted.pool.title}: which {words.point}s should I measure next?",
-        verdict=_verdict(_next(newcomer, 0), best, units[best], words),
+        verdict=_verdict(newcomer, best, units[best], words),
         todo=worst_first(_findings(units, fitted)),
         units=units,
-        new_unit=_next(newcomer, 0),
+        new_unit=newcomer,
         gains_most=best,
     )
 
@@ -61,8 +66,57 @@ def standard_text(x: float, words: Device) -> str:
     return "the blank" if words.reads_x and x == 0 else words.x(x, 4)
 
 
-def _next(advice: Advice, measured: int) -> NextVials:
-    return NextVials(advice.standards, tuple(100 * error for error in advice.errors), measured)
+def candidates(subject: Subject) -> tuple[Array, Array]:
+    """The cluster's standards; and those with a round number in each gap."""
+    standards = [subject.points(rows)[0] for rows in subject.own.values()]
+    if (
+        subject.metric.form == "proportional"
+    ):  # the longest dose tells most, and the usual one is known to work
+        doses = np.full(MOST_VIALS, float(f"{np.median([x.max() for x in standards]):.2g}"))
+        return doses, doses
+    known = np.array(evenly(np.unique(np.concatenate(standards)).tolist(), MOST_CANDIDATES))
+    between = [float(f"{x:.2g}") for x in (known[1:] + known[:-1]) / 2]
+    return known, np.union1d(known, np.clip(between, known[0], known[-1]))
+
+
+def plan_for_member(subject: Subject, unit: int, offered: Array) -> NextVials:
+    x = subject.points(subject.own[unit])[0]
+    if subject.metric.form != "blanked":
+        return plan(subject, subject.model, unit, offered, x.size)
+    # The fit takes two readings at one OD for the same vial, read twice.
+    is_new = ~np.isin(offered, x) & (offered <= subject.model.units[unit].curve.x[-1] * (1 + 1e-9))
+    return plan(subject, subject.model, unit, offered[is_new], np.unique(x).size)
+
+
+def plan(subject: Subject, fit: PoolFit, unit: int | None, offered: Array, measured: int = 0) -> NextVials:
+    """Each next standard is the one that leaves the least error, so that a user can stop after any.
+
+    A reading's worth depends on where it is taken and not on what it says, so this needs none.
+    """
+    curve, count = fit.whole.average if unit is None else fit.units[unit].curve, offered.size
+    x = np.append(offered, probes_on(curve.x))
+    belief = fit.newcomer_belief([(x[:0], x[:0])], x) if unit is None else fit.belief(unit, x)
+    covariance, noise = belief.root[0] @ belief.root[0].T, belief.noise[0] ** 2 + belief.vial[0] ** 2
+    weight = subject.metric.per_signal(x, belief.mean[0], belief.slope[0])[count:]
+    now = np.maximum(covariance.diagonal()[count:], 1e-300)
+    # No further vial takes away what the curve keeps of an error of the whole calibration.
+    error, spread = subject.operator_error(unit), fit.whole.scale_spread
+    floor = np.minimum((error * x * belief.slope[0])[count:] ** 2 / (1 + (error / spread) ** 2), now)
+
+    def expected(variance: Array) -> Array:
+        sd = np.sqrt(floor + (1 - floor / now) * np.maximum(variance, 0))
+        return 100 * np.minimum(MEAN_ABSOLUTE * weight * sd, LARGEST_ERROR).mean(axis=-1)
+
+    picks, errors = list[int](), [float(expected(now))]
+    for _ in range(min(MOST_VIALS, count)):
+        variance = covariance.diagonal()
+        total = np.maximum(variance + noise, 1e-300)
+        after = expected(variance[count:] - covariance[:count, count:] ** 2 / total[:count, None])
+        after[picks] = np.inf
+        picks.append(best := int(after.argmin()))
+        errors.append(float(after[best]))
+        covariance = covariance - np.outer(covariance[best], covariance[best]) / total[best]
+    return NextVials(tuple(offered[picks].tolist()), tuple(errors), measured)
 
 
 def _verdict(newcomer: NextVials, unit: str, own: NextVials, words: Device) -> str:

@@ -6,8 +6,8 @@ import numpy as np
 
 from ..calibrations.devices import Device
 from ..calibrations.record import Pair
+from ..model import Array
 from ..pooling.changes import UnitChange
-from ..stats.arrays import Array
 from ..words import listed
 from .blocks import OTHER_UNITS, Chart, Panel, Panels, Trace
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 
 from ..calibrations.devices import Device
 from ..checks.drift import Change, Drift, UnitDrift
-from ..stats.changes.drift import TOLERANCE, LinearRange, Sweep
+from ..history import TOLERANCE, LinearRange, Sweep
 from ..words import NO_VALUE, listed, number
 from .blocks import Block, Chart, Panel, Panels, Section, Span, Text, Trace, in_percent, section_for, table_of
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from .. import __version__
 from ..checks.validation import Validation
 from ..fit import Fit, Subgroup
-from ..stats.fitting.model import BLANK_ALLOWANCE
+from ..model import BLANK_ALLOWANCE
 from ..words import counted, listed, number
 from .blocks import in_percent
 
@@ -75,7 +75,7 @@ def _shrinkage(group: Subgroup | Fit, pool: Fit) -> str:
 def _exceptions(pool: Fit) -> Iterator[str]:
     drafts, reasons = [each.draft for each in pool.units.values()], set()
     for draft in drafts:
-        kinds = {x: suspect.kind for suspect in draft.suspects if suspect.dropped for x in suspect.x}
+        kinds = {x: suspect.kind for suspect in draft.suspects for x in suspect.x}
         reasons |= {
             REASONS.get(kinds[x], "as outliers") if x in kinds else "by the user" for x, _ in draft.dropped
         }

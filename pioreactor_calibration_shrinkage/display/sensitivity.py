@@ -80,7 +80,7 @@ def _sweeps(found: Sensitivity) -> Iterator[Block]:
 
     pull, degrees, error = found.lambda_a, found.degree, found.chosen_held_out
     yield table_of(
-        ({"λ_A": number(s.lambda_a, 2)} | cells(s, s.lambda_a <= pull.plateau[1]) for s in pull.sweep[::2]),
+        ({"λ_A": number(s.lambda_a, 2)} | cells(s, s.lambda_a <= pull.plateau[1]) for s in pull.sweep),
         f"Changes are from the chosen curves, which have λ_A {number(pull.chosen, 2)} and a "
         "held-out error of "
         f"{in_percent(error.percent if error else None)}. On the plateau no unit is more than "

@@ -7,7 +7,7 @@ import numpy as np
 from msgspec import Struct
 from msgspec.structs import replace
 
-from ..stats.changes.history import Series
+from ..history import Series
 from .belief import Belief, in_users_units
 from .group import Group, Subgroup, UnitFit
 from .pool import Pool
@@ -70,6 +70,13 @@ class PoolFit(Struct, frozen=True, kw_only=True, dict=True):
     def series_calibrations(self) -> Indices:
         """The calibration that each row of `series` is."""
         return self._timeline[1]
+
+    @property
+    def series_errors(self) -> Array:
+        """The operator's error of each unit of `series`, in its terms. NaN where none was stated."""
+        units, usual = np.unique(self.readings.unit[self.series_calibrations]), self.settings.operator_error
+        stated = [self.settings.unit_operator_errors.get(unit, usual) for unit in units.tolist()]
+        return np.array(stated, dtype=float) * abs(self._groups[-1].scales.elasticity)
 
     @np.errstate(all="ignore")
     def refit(self, keep: Mask, settings: Settings | None = None) -> "PoolFit":

@@ -4,7 +4,7 @@ import numpy as np
 from msgspec import Struct
 from msgspec.structs import replace
 
-from ..stats.changes.history import Series, follow
+from ..history import Series, follow
 from .learning import Solution
 from .problem import Array, Indices
 from .solver import Design, Rows, Shared, squares

@@ -13,11 +13,10 @@ from msgspec.structs import asdict
 from ..calibrations.devices import Device
 from ..calibrations.organisms import folded
 from ..calibrations.record import CurveData, Pair, Poly
-from ..stats.arrays import Array
-from ..stats.fitting.curve import FittedCurve
-from ..stats.fitting.model import BLANK_ALLOWANCE
+from ..model import Array, FittedCurve
 from .curve import Curve
 from .drafts import Draft
+from .metric import common_factor, size_of
 
 PUMP_DOSE_ML = 1.0  # a pump's new curve is proportional, so any dose tells the same
 # As shares of a typical unit's range. The ends of a curve are not typical of it.
@@ -203,18 +202,13 @@ def _is_switch(draft: Draft, today: Curve) -> bool:
 def misses(curve: Curve, x: Array, y: Array, words: Device) -> tuple[Array, Array, Array]:
     """At some points: the truth, what the curve reads or promises, and its error as a fraction."""
     truth, said = (x, curve.read(y).value) if words.reads_x else (y, curve.signal(x))
-    return truth, said, np.nan_to_num((said - truth) / _size(truth))
+    return truth, said, np.nan_to_num((said - truth) / size_of(truth))
 
 
 def _shape_misses(curve: Curve, x: Array, y: Array, words: Device) -> Array:
     truth, _, errors = misses(curve, x, y, words)
-    from_scale = truth / _size(truth)
-    return errors - from_scale * (from_scale @ errors) / (from_scale @ from_scale or 1)
-
-
-def _size(truth: Array) -> Array:
-    """What an error is relative to. The allowance gives the blank a finite one."""
-    return np.abs(truth) + (BLANK_ALLOWANCE * np.abs(truth).max() or 1)
+    shares = truth / size_of(truth)
+    return errors - shares * common_factor(errors, shares)
 
 
 def _sweep(draft: Draft, today: Curve, words: Device) -> Sweep | None:
@@ -232,7 +226,7 @@ def _sweep(draft: Draft, today: Curve, words: Device) -> Sweep | None:
         return None
     lowest, highest = _interval(fitted, new, words)
     percent = 100 * (new - old) / np.where(is_compared, np.abs(old), np.nan)
-    return Sweep(old, new, percent, np.maximum(np.maximum(lowest - old, old - highest), 0) / _size(new))
+    return Sweep(old, new, percent, np.maximum(np.maximum(lowest - old, old - highest), 0) / size_of(new))
 
 
 def _growth_change(new: Curve, today: Curve | None, between: Pair | None) -> float | None:

@@ -9,8 +9,7 @@ from numpy.typing import ArrayLike
 from ..calibrations.devices import device_of
 from ..calibrations.record import Calibration, CurveData, Poly
 from ..errors import ShrinkageError
-from ..stats.arrays import Array, Mask
-from ..stats.fitting.curve import Z_90, FittedCurve
+from ..model import Array, FittedCurve, Mask
 
 # Where to look for a solution, as shares of the recorded range. Low values get extra places.
 _INSIDE = np.union1d(np.linspace(0, 1, 513), np.geomspace(1e-5, 0.1, 128))
@@ -49,8 +48,7 @@ class Curve(Struct, frozen=True, dict=True):
         value, in_range = self._solve(y)
         if (fitted := self.fitted) is None:
             return Reading(value, value * np.nan, value * np.nan, in_range)
-        margin = Z_90 * np.interp(value, fitted.x, np.hypot(fitted.sd, fitted.noise))
-        low, high = np.sort([fitted.x_at(y - margin), fitted.x_at(y + margin)], axis=0)
+        low, high = fitted.reading_interval(y)
         return Reading(value, np.minimum(low, value), np.maximum(high, value), in_range)
 
     def __repr__(self) -> str:

@@ -12,10 +12,7 @@ from msgspec.structs import replace
 from ..calibrations.organisms import ORGANISM_KEY
 from ..calibrations.pools import Member
 from ..calibrations.record import Pair
-from ..stats.fitting.curve import FittedCurve
-from ..stats.fitting.group import UnitFit
-from ..stats.fitting.suspects import Suspect
-from ..stats.problem import Form
+from ..model import FittedCurve, Form, Suspect, UnitFit
 from .corrections import PROVENANCE_KEY
 from .curve import Curve
 from .fitted_pool import FittedPool
@@ -53,7 +50,7 @@ def drafts_of(fitted: FittedPool) -> Iterator[Draft]:
         offered[row].add(position)
     last_row = {unit: row for row, unit in enumerate(gathered.readings.unit.tolist())}
     for unit in sorted(model.units):
-        slips = {gathered.positions[at] for each in suspects[unit] if each.dropped for at in each.readings}
+        slips = {gathered.positions[at] for each in suspects[unit] for at in each.readings}
         if draft := _draft(fitted, unit, offered[last_row[unit]] - slips, suspects[unit]):
             yield draft
 
@@ -61,7 +58,7 @@ def drafts_of(fitted: FittedPool) -> Iterator[Draft]:
 def _draft(fitted: FittedPool, unit: int, kept: set[int], suspects: list[Suspect]) -> Draft | None:
     member, fit, form = fitted.pool.members[unit], fitted.model.units[unit], fitted.words.form
     group = fitted.model.group_of(unit)
-    written = for_host(fit.curve, form, group.degree if group.plain else None)
+    written = for_host(fit.curve, form, group.exact_degree)
     if written is None:
         return None
     points = [point for position, point in enumerate(member.source.points) if position in kept]
@@ -95,16 +92,16 @@ def _draft(fitted: FittedPool, unit: int, kept: set[int], suspects: list[Suspect
 
 def _origin(fitted: FittedPool, unit: int) -> dict[str, Any]:
     member, group = fitted.pool.members[unit], fitted.model.group_of(unit)
-    peers = (fitted.pool.members[peer].source for peer in group.units[:MOST_PEERS_NAMED].tolist())
+    peers = (fitted.pool.members[peer].source for peer in group.units[:MOST_PEERS_NAMED])
     return {
         "source": member.source.name if member.source.x else None,
         "earlier": [calibration.name for calibration in member.earlier],
         "sources": {peer.unit: peer.name for peer in peers},
-        "units_pooled": int(group.units.size),
+        "units_pooled": len(group.units),
         "settings": {
             "model": fitted.settings.model,
             "degree": group.degree or "auto",
-            "lambda_a": float(f"{group.shrinkage.lambda_a:.4g}"),
+            "lambda_a": float(f"{group.lambda_a:.4g}"),
             "operator_error_percent": round(100 * float(group.operator_error), 2),
         },
     }

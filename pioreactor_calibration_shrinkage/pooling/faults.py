@@ -1,13 +1,16 @@
 """Why the fit leaves a unit alone, in the user's terms."""
 
 from ..calibrations.devices import Device
-from ..stats.problem import Fault
+from ..model import Fault
 
 # Each completes "unit07 is left alone: ...". The last sentence is the remedy.
 _REASONS: dict[Fault, str] = {
     "blank_only": "its calibration has no usable point above zero. Calibrate it with at least one {point}.",
+    "negative": "its volumes are below zero, as when a waste pump is weighed by what the vial lost. "
+    "Enter them without the minus sign, or calibrate again and weigh what arrives.",
     "stuck": "its readings hardly change, so it looks stuck. {repair}, and recalibrate.",
-    "weak": "it responds far less than the others, so it looks broken. {repair}, and recalibrate.",
+    "weak": "it responds far less than the others, and its signal is lost in its noise, so it looks "
+    "broken. {repair}, and recalibrate.",
     "reversed": "its readings run the opposite way to the others'. {repair}, and recalibrate.",
     "oversized": "its readings are many times the others'. Check the units they were entered in.",
     "clipped": "its readings stop changing at the top of the range while the others' go on, so it looks "
@@ -19,7 +22,6 @@ _REASONS: dict[Fault, str] = {
 }
 BROKEN = ("stuck", "weak", "reversed", "erratic", "not_monotone")
 MAGNITUDE = "its numbers are too large or too small to work with. Enter them in other units."
-NUMERICAL = "these calibrations are too unlike each other to fit. Leave out the odd ones (`--exclude`)."
 BETTER_TODAY = (
     "the curve that it has follows its own points better than the new one would{why}. Keep that curve."
 )

@@ -9,11 +9,9 @@ from msgspec.structs import replace
 from ..calibrations.devices import Device
 from ..calibrations.pools import LeftAlone, Pool, Selection
 from ..calibrations.record import Calibration
+from ..model import Array, PoolFit, Readings, Settings, Unfittable, fit_pool
 from ..options import Options, Point
-from ..stats.arrays import Array
-from ..stats.fitting.fit import PoolFit, fit_pool
-from ..stats.problem import Readings, Settings, Unfittable
-from .faults import MAGNITUDE, NUMERICAL, reason_for
+from .faults import MAGNITUDE, reason_for
 
 SECONDS_PER_DAY = 86400
 # The host rounds to ten decimals, and its root finder has fixed tolerances.
@@ -64,8 +62,6 @@ def fit_pools(
             model = fit(gathered.readings, settings)
         except Unfittable as error:
             faults, failure = error.faults, f"{error}."
-        except np.linalg.LinAlgError:
-            faults, failure = {}, NUMERICAL
         else:
             faults = model.faults
             fitted.append(FittedPool(pool, settings, gathered, model))

@@ -4,10 +4,7 @@ import numpy as np
 from numpy.polynomial import Polynomial
 
 from ..calibrations.record import Poly, Spline
-from ..stats.arrays import Array, Indices
-from ..stats.fitting.curve import FittedCurve
-from ..stats.fitting.model import BLANK_ALLOWANCE
-from ..stats.problem import Form
+from ..model import BLANK_ALLOWANCE, Array, FittedCurve, Form, Indices
 from .curve import evaluate, evaluate_pieces
 
 TOLERANCE = 3e-4  # relative error in x that writing a curve down may add

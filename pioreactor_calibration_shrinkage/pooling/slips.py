@@ -7,9 +7,9 @@ from statistics import median
 import numpy as np
 
 from ..calibrations.devices import Device
+from ..model import Suspect
 from ..options import EVERY_UNIT, Correction, Point
 from ..results import Finding
-from ..stats.fitting.suspects import Suspect
 from ..words import TYPED_DIGITS, listed, number
 from .drafts import Draft
 
@@ -21,10 +21,7 @@ def own_slips(draft: Draft, keep: Sequence[Point], words: Device) -> Iterator[Fi
     for suspect in draft.suspects:
         if suspect.kind not in SHARED_KINDS:
             problem, remedy = _slip(draft.unit, suspect, words)
-            fate = (
-                f"{'Both are' if suspect.kind == 'swap' else 'It is'} "
-                f"{'left out' if suspect.dropped else 'kept'}."
-            )
+            fate = f"{'Both are' if suspect.kind == 'swap' else 'It is'} left out."
             yield Finding(draft.unit, "check", f"{draft.unit}, {problem} {fate}", remedy)
     curve, named = draft.fit.curve, {x for suspect in draft.suspects for x in suspect.x}
     for x, y in dict.fromkeys(draft.kept):  # among very few points the fit cannot say which one is the slip
@@ -86,6 +83,8 @@ def _slip(unit: str, suspect: Suspect, words: Device) -> tuple[str, str]:
                 f"the blank: {measured}, which is past the first standard. A dirty vial, or a bubble?",
                 again,
             )
+        case "dropout":
+            return f"{place}: a reading of 0. Was it skipped, or was the vial not in place?", again
         case "reread":
             return f"{place}: one read, {measured}, disagrees with the other reads of that vial.", again
     cause = "A bubble, or a misreading?" if words.reads_x else "A misreading?"
@@ -95,9 +94,6 @@ def _slip(unit: str, suspect: Suspect, words: Device) -> tuple[str, str]:
 def _off_standard(suspects: list[Suspect], words: Device) -> Finding:
     typed = suspects[0].x[0]
     subject = f"The standard {words.x(typed, TYPED_DIGITS)}"
-    if not suspects[0].dropped:  # the curves pass through it, so they cannot say what it fits
-        problem = f"{subject} looks off on every unit that read it. It is kept, so the curves bend to it."
-        return Finding(None, "check", problem, "If it was made up or labelled wrongly, leave it out.")
     fits = float(f"{median(suspect.fits_x for suspect in suspects):.3g}")
     return Finding(
         None,

@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from ..calibrations.devices import OD, PUMP, STIRRER, device_named
 from ..calibrations.record import Calibration, Inventory, Poly
-from ..stats.arrays import Array
+from ..model import Array
 from .interface import Progress, choose_units
 
 UNITS = tuple(f"unit{number:02}" for number in range(1, 9))

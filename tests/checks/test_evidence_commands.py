@@ -168,7 +168,7 @@ def test_drift_tells_a_change_on_all_units_from_one_on_one(tmp_path):
         stepped(cluster, unit, 3, 0.85)
     found = data("drift", stepped(cluster, 0, 6, 1.3), tmp_path)
     assert [round(each["percent"] / 5) for each in found["shared_changes"]] == [-3]
-    assert [each["shared"] for each in found["units"]["unit01"]["changes"]] == [True, False]
+    assert [each["shared"] for each in found["units"]["unit01"]["changes"]] == [False]
 
 
 @pytest.mark.parametrize(

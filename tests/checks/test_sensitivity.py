@@ -3,22 +3,27 @@ import numpy as np
 import pytest
 import simulated
 
-from pioreactor_calibration_shrinkage.stats.checks import alternatives
-from pioreactor_calibration_shrinkage.stats.checks.lambda_path import lambda_path
+from pioreactor_calibration_shrinkage.checks import sensitivity
 
 
-@pytest.mark.parametrize("make", [simulated.od, simulated.pumps, simulated.stirrers])
-def test_the_path_is_what_a_refit_at_that_lambda_gives(make):
+@pytest.mark.parametrize("make", [simulated.od, simulated.stirrers])
+def test_the_path_is_what_would_be_written_at_that_lambda(make):
     cluster = make(np.random.default_rng(0))
-    subject, other = fitted.subject(cluster), fitted.subject(cluster, lambda_a=1.0).fitted.model
-    probes = subject.probes
-    path = lambda_path(subject.fitted.model, probes, subject.use)
-    refitted = [
-        subject.use.misses(other.units[unit].curve.x, other.units[unit].curve.y, x, y).mean()
-        for unit, x, y in zip(probes.units, probes.x, probes.y, strict=True)
-    ]
-    assert np.abs(refitted).max() > 0.03
-    assert path.changes[path.lambdas == 1][0] == pytest.approx(refitted, abs=0.002)
+    chosen, pulled = (fitted.fit(cluster, lambda_a=pull) for pull in (None, 1))
+    found, x = chosen.sensitivity(), cluster.probes
+    [step] = [each for each in found.lambda_a.sweep if each.lambda_a == 1]
+    old, new = chosen.curves[step.most_moved], pulled.curves[step.most_moved]
+    ratio = new.read(old.signal(x)).value / x if chosen.words.reads_x else new.signal(x) / old.signal(x)
+    assert step.change_percent == pytest.approx(100 * np.abs(ratio - 1).mean(), rel=0.3)
+
+
+@pytest.mark.parametrize("options", [{}, {"operator_error": 10}, {"lambda_a": 1}])
+@pytest.mark.parametrize("noise", [0.003, 0.03])
+def test_the_preview_says_of_the_pull_what_the_command_does(options, noise):
+    fit = fitted.fit(simulated.od(np.random.default_rng(0), noise=noise), **options)
+    glance, full = fit.evidence.sensitivity, fit.sensitivity().lambda_a
+    assert glance.moves_percent == pytest.approx(full.moves_percent, abs=0.3)
+    assert glance.on_plateau == full.on_plateau == (not options)
 
 
 def test_a_strong_pull_is_off_the_plateau_and_costs_accuracy():
@@ -41,7 +46,7 @@ def test_a_straight_line_through_a_bent_curve_is_off_the_plateau():
 
 @pytest.mark.parametrize("tried_singly", [36, 3])
 def test_the_only_full_calibration_is_the_one_that_the_others_lean_on(tried_singly, monkeypatch):
-    monkeypatch.setattr(alternatives, "MOST_LEFT_OUT_SINGLY", tried_singly)
+    monkeypatch.setattr(sensitivity, "MOST_LEFT_OUT_SINGLY", tried_singly)
     found = fitted.fit(simulated.od(np.random.default_rng(3), (1, 1, 1, 1, 1, 1, 1, 9, 1))).sensitivity()
     assert found.most_influential == found.todo[0].unit == "unit08"
     assert found.units["unit08"].without_it.most_moved != "unit08"

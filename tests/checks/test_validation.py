@@ -1,36 +1,27 @@
+from dataclasses import replace
+
 import evidence as benchmark
 import fitted
 import numpy as np
 import pytest
 import simulated
-from msgspec.structs import replace
 
-from pioreactor_calibration_shrinkage.stats.checks import parallel, reactor_out
-from pioreactor_calibration_shrinkage.stats.checks.fitted_units import Believed
-from pioreactor_calibration_shrinkage.stats.checks.held_out import own_misses, pooled_misses, trials_for
-from pioreactor_calibration_shrinkage.stats.checks.levels import lag_correlations, nested_variances
-from pioreactor_calibration_shrinkage.stats.checks.reactor_out import folds_of, predict_fold, predict_folds
-from pioreactor_calibration_shrinkage.stats.checks.refit import refit
-from pioreactor_calibration_shrinkage.stats.checks.scores import contest
-from pioreactor_calibration_shrinkage.stats.checks.use import Use
-from pioreactor_calibration_shrinkage.stats.problem import Settings
-from pioreactor_calibration_shrinkage.stats.table import Table
+from pioreactor_calibration_shrinkage.checks.held_out import contest, folds_of_standards, held_out_misses
+from pioreactor_calibration_shrinkage.checks.new_reactor import as_new_reactors, folds_of
+from pioreactor_calibration_shrinkage.checks.subject import Subject
+from pioreactor_calibration_shrinkage.checks.variance import lag_correlations, nested_variances
 
 
-def leaks(readings, reads_x):
-    """Whether unit 1's predictions change with the readings that it does not get back."""
-    before = predict_fold(readings, Settings(), np.array([1]), reads_x)
-    assert [len(each.standards) for each in before] == [0, 1, 2, 3]
-    own = readings.unit[readings.calibration] == 1
-    is_last = readings.calibration == readings.calibration[own].max()
-    hidden = own & ~(is_last & np.isin(readings.x, before[-1].standards))
-    after = predict_fold(
-        replace(readings, y=readings.y * (1 + 0.06 * hidden)), Settings(), np.array([1]), reads_x
-    )
-    return not all(
-        one.standards == other.standards and np.array_equal(one.fit.curve.y, other.fit.curve.y)
-        for one, other in zip(before, after, strict=True)
-    )
+def leak(cluster):
+    """How far unit 1's curve with no standards follows a 10% change in its readings, as a share of that."""
+    curves = []
+    for factor in (1, 1.1):
+        histories = list(cluster.histories)
+        histories[1] = [(x, y * factor) for x, y in histories[1]]
+        found = list(as_new_reactors(fitted.subject(replace(cluster, histories=histories)), [1]))
+        assert [len(each.standards) for each in found] == [0, 1, 2, 3]
+        curves.append(found[0].fit.curve.y_at(cluster.probes))
+    return np.abs(curves[1] / curves[0] - 1).mean() / 0.1
 
 
 @pytest.mark.parametrize(
@@ -44,17 +35,9 @@ def leaks(readings, reads_x):
 )
 def test_a_held_out_reactor_cannot_move_the_model_that_predicts_it(make, monkeypatch):
     cluster = make(np.random.default_rng(0))
-    assert not leaks(cluster.readings(), cluster.device == "od90")
-    monkeypatch.setattr(reactor_out, "without_units", lambda readings, units: readings)
-    assert leaks(cluster.readings(), cluster.device == "od90")
-
-
-def test_the_standards_given_back_do_not_depend_on_what_they_read():
-    readings = simulated.od(np.random.default_rng(1), (7,) * 5).readings()
-    scrambled = replace(readings, y=np.where(readings.calibration == 1, readings.y[::-1], readings.y))
-    one, other = (predict_fold(each, Settings(), np.array([1]), True) for each in (readings, scrambled))
-    assert one[-1].standards == other[-1].standards
-    assert not np.allclose(one[-1].fit.scale, other[-1].fit.scale)
+    assert leak(cluster) < 0.03
+    monkeypatch.setattr(Subject, "without", lambda self, units: self.model)
+    assert leak(cluster) > 0.1
 
 
 @pytest.mark.parametrize("name", ["typical", "operator 5%"])
@@ -66,28 +49,45 @@ def test_the_reported_error_is_within_a_quarter_of_the_true_one(name):
         assert reported == pytest.approx(true, rel=0.25)
 
 
-def test_the_closed_form_forgets_a_standard_as_a_refit_does():
-    """At a fixed degree only the variances differ. With three units, the shared curve counts."""
-    subject = fitted.subject(simulated.od(np.random.default_rng(2), (8,) * 3, own_vials=True), degree=3)
-    readings, trials, refitted, seen = subject.fitted.gathered.readings, trials_for(subject.data), [], []
-    for unit, x, y in zip(trials.unit, trials.x, trials.y, strict=True):
-        without = refit(
-            readings.only((readings.calibration != unit) | (readings.x != x)), subject.fitted.settings
-        )
-        for fit, misses in ((without, refitted), (subject.fitted.model, seen)):
-            misses.append(subject.use.misses(fit.units[unit].curve.x, fit.units[unit].curve.y, x, y))
-    closed = pooled_misses(subject.fitted.model, trials, subject.use)[0]
-    assert np.abs(closed - refitted).mean() < np.abs(np.subtract(seen, refitted)).mean() / 3
+@pytest.mark.parametrize("seed", range(3))
+def test_learning_a_shared_vials_error_is_no_gain(seed):
+    """Every other label is a quarter too high. A fit that had seen that vial on any unit could claim 1%."""
+    cluster = simulated.od(np.random.default_rng(seed), (8,) * 8, noise=0.005)
+    for history in cluster.histories:
+        history[0][0][1:-1:2] *= 1.12
+    fit = fitted.fit(cluster, model="scale", degree=6)
+    subject = fit.subjects[0]
+    for fold in folds_of_standards(subject, subject.own):
+        held = np.concatenate([trial.x for trial in fold.trials])
+        assert not np.isin(subject.model.readings.x[fold.keep], held).any()
+    seen = np.mean([np.abs(subject.misses(subject.model.units[u].curve, r)) for u, r in subject.own.items()])
+    assert fit.evidence.held_out.standards.pooled.percent > max(5, 200 * seen)
+    assert fitted.fit(cluster).validate(folds=2).held_out.pooled.percent > 4
+
+
+def test_the_held_out_error_is_that_of_the_curves_after_the_pull_and_still_no_loss():
+    cluster = simulated.od(np.random.default_rng(1), (8,) * 10, noise=0.01, operator_error=0.1)
+    free, pulled = (fitted.fit(cluster, operator_error=error) for error in (0, 10))
+    written = np.mean(
+        [
+            np.abs(curve.read(y).value - x)[1:-1] / (x[1:-1] + 0.05 * x.max())
+            for curve, [(x, y)] in zip(pulled.curves.values(), cluster.histories, strict=True)
+        ]
+    )
+    found = pulled.validate(folds=2).held_out
+    assert found.pooled.percent == pytest.approx(100 * written, rel=0.25)
+    assert found.pooled.percent > 2 * free.evidence.held_out.standards.pooled.percent
+    assert found.outcome == "no gain"
 
 
 def test_a_standard_is_held_out_with_its_replicates_and_never_at_an_end():
-    duty = np.repeat([20.0, 25, 30, 35, 40], 3)
-    table = Table(duty[None], 10 * duty[None] + 6 * (duty == 30), np.ones((1, 15)))
-    data = Believed(np.array([0]), np.array([0]), table, "free")
-    trials = trials_for(data)
-    assert trials.x.tolist() == [25, 30, 35]
-    misses = own_misses(data, trials, Use(reads_x=False, span=200), np.linspace(20, 40, 9))
-    assert misses[1] == pytest.approx(-6 / (306 + 10))
+    subject = fitted.subject(simulated.stirrers(np.random.default_rng(0), 3))
+    folds = folds_of_standards(subject, subject.own)
+    assert [[trial.x.tolist() for trial in fold.trials] for fold in folds] == [
+        [[x]] * 3 for x in (25, 30, 35)
+    ]
+    assert [fold.keep.sum() for fold in folds] == [36] * 3
+    assert held_out_misses(subject, folds).unit.size == 9
 
 
 def test_a_slip_counts_against_no_method():
@@ -112,18 +112,11 @@ def test_one_pump_calibration_gains_nothing_but_a_history_does():
     assert with_history.validate(folds=2).history.outcome == "gain"
 
 
-def test_a_contest_counts_reactors_and_not_readings():
-    unit, own = np.repeat([0, 1, 2], [100, 1, 1]), np.full(102, 0.05)
-    assert contest(unit, own, np.where(unit == 0, 0.01, 0.06)).outcome == "no gain"
-    assert contest(unit, own, own / 2).outcome == "gain"
-    assert contest(unit, own, own * 2).outcome == "loss"
-
-
-def test_a_pumps_error_is_in_volume_and_has_no_bounds():
-    misses = Use(reads_x=False, span=2).misses(
-        np.array([0, 10.0]), np.array([0, 1.1]), np.array([30.0]), np.array([3.0])
-    )
-    assert misses == pytest.approx([0.3 / 3.1])
+def test_a_gain_must_hold_across_reactors():
+    own = np.full(3, 0.05)
+    assert contest(own, np.array([0.01, 0.06, 0.06]), "").outcome == "no gain"
+    assert contest(own, own / 2, "").outcome == "gain"
+    assert contest(own, own * 2, "").outcome == "loss"
 
 
 def test_big_clusters_are_left_out_in_groups():
@@ -132,18 +125,11 @@ def test_big_clusters_are_left_out_in_groups():
     assert len(folds) == 5 and sorted(np.concatenate(folds)) == list(range(2000))
 
 
-def test_more_cores_give_the_same_answer(monkeypatch):
-    readings, folds, answers = (
-        simulated.od(np.random.default_rng(0)).readings(),
-        folds_of(np.arange(8), 4),
-        [],
-    )
-    for workers in (1, 2):
-        monkeypatch.setattr(parallel, "_workers", lambda workers=workers: workers)
-        answers.append(
-            [(each.unit, each.fit.scale) for each in predict_folds(readings, Settings(), folds, True)]
-        )
-    assert answers[0] == answers[1] and len(answers[0]) == 32
+@pytest.mark.parametrize("check", ["validate", "sensitivity", "next_vials"])
+def test_progress_counts_up_to_its_total(check):
+    calls, fit = [], fitted.fit(simulated.od(np.random.default_rng(0), (5,) * 3))
+    getattr(fit, check)(progress=lambda done, total: calls.append((done, total)))
+    assert calls and calls == [(done, len(calls)) for done in range(len(calls))]
 
 
 def test_the_variance_at_each_level_agrees_with_a_mixed_model():

@@ -4,10 +4,6 @@ import numpy as np
 import pytest
 import simulated
 
-from pioreactor_calibration_shrinkage.stats.checks.design import plan, unmeasured
-from pioreactor_calibration_shrinkage.stats.fitting.posterior import posterior_of
-from pioreactor_calibration_shrinkage.stats.table import Table
-
 
 def test_the_advice_beats_a_random_choice():
     rng = np.random.default_rng(7)
@@ -18,17 +14,16 @@ def test_the_advice_beats_a_random_choice():
     assert (advised < random).all()
 
 
-def test_the_error_after_a_vial_is_that_of_a_unit_which_has_it():
-    """With the shared curve known, since the plan also lets a vial teach it."""
-    subject = fitted.subject(simulated.od(np.random.default_rng(0), (8,) * 40))
-    group, candidates = subject.fitted.model.whole, subject.grid[subject.fitted.model.whole.grid.anchors]
-    allowed, empty = np.ones((1, candidates.size), dtype=bool), unmeasured(group, 1)
-    first = plan(group, empty, subject.use, candidates, allowed)
-    x = candidates[first.picks[:, :2]] / group.cohort.frame.x_unit
-    has_two = posterior_of(Table(x, empty.at(x).mean, np.ones((1, 2))), empty.solution)
-    then = plan(group, has_two, subject.use, candidates, allowed)
-    assert then.errors[0, 0] == pytest.approx(first.errors[0, 2], rel=0.05)
-    assert (np.diff(first.errors) < 0).all()
+@pytest.mark.parametrize("name", ["typical", "operator 5%", "s-shaped"])
+def test_the_error_that_a_new_unit_is_told_to_expect_is_the_true_one(name):
+    (make, options), rng, pairs = benchmark.CLUSTERS[name], np.random.default_rng(3), []
+    for _ in range(6):
+        cluster = make(rng)
+        true = benchmark.reported_and_true(cluster, options)
+        expected = fitted.fit(cluster, **options).next_vials().new_unit.error_percent
+        pairs.append([(expected[count], true[count][2]) for count in (1, 2, 3)])
+    expected, true = np.mean(pairs, axis=0).T
+    assert expected == pytest.approx(true, rel=0.35)
 
 
 def test_the_sparse_unit_gains_most_and_is_not_sent_back_to_its_own_vials():

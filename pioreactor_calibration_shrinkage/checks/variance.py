@@ -3,10 +3,9 @@
 import numpy as np
 from msgspec import Struct
 
-from ..arrays import Array, Indices
-from ..fitting.group import Group
-from .scores import means_by
-from .use import Use, grid_of
+from ..model import Array, Indices
+from .held_out import means_by
+from .subject import Subject
 
 MOST_LAGS = 5
 FEWEST_PAIRS = 4  # any fewer are nearly always correlated
@@ -24,17 +23,18 @@ class Levels(Struct, frozen=True):
     across_calibrations: dict[int, float]
 
 
-def levels_of(group: Group, use: Use) -> Levels:
+def levels_of(subject: Subject) -> Levels:
     """Of the errors that the cluster's one curve would make, in the order of the standards."""
-    table, frame, series = group.cohort.table, group.cohort.frame, group.series
-    inside = (table.x > frame.low) & (table.x < frame.top) if use.reads_x else table.used
-    row, column = np.nonzero(table.used & inside)
-    x, y = table.x[row, column] * frame.x_unit, table.y[row, column] * frame.y_unit
-    misses = use.misses(grid_of(group), group.shared_curve, x, y)
+    model, curve = subject.model, subject.model.whole.average
+    x, calibration = model.readings.x, model.readings.calibration
+    inside = (x > curve.x[0]) & (x < curve.x[-1] * (1 - 1e-9)) | (not subject.metric.reads_x)
+    rows = np.flatnonzero(model.kept & inside)
+    rows = rows[np.lexsort((x[rows], calibration[rows]))]
+    misses = subject.misses(curve, rows)
     return Levels(
-        nested_variances(misses, row, series.unit[row]),
-        lag_correlations(misses, row),
-        lag_correlations(series.value, series.unit),
+        nested_variances(misses, calibration[rows], subject.unit_of[rows]),
+        lag_correlations(misses, calibration[rows]),
+        lag_correlations(model.series.value, model.series.unit),
     )
 
 

@@ -1,1 +1,0 @@
-"""The mathematics. It knows arrays only: no host, click or I/O."""
