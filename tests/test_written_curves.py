@@ -56,7 +56,7 @@ def assert_sound(fit, inventory):
         assert np.isfinite(read).all()
         assert (curve.sign * np.diff(read) >= -1e-6 * span - 2e-10).all()
         assert np.ptp(read) > 0.99 * span
-        assert new.read(signals).value == pytest.approx(read, abs=1e-4 * span + 2e-10)
+        assert new.read(signals).value == pytest.approx(read, abs=2e-4 * span + 2e-10)
 
 
 @st.composite

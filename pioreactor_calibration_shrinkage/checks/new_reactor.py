@@ -44,7 +44,7 @@ def as_new_reactors(subject: Subject, units: Sequence[int]) -> Iterator[Predicti
     """
     if (fit := subject.without(units)) is None:
         return
-    readings, grid, cases = fit.readings, fit.whole.average.x, []
+    readings, grid, cases = subject.model.readings, fit.whole.average.x, []
     is_pump, picks = readings.form == "proportional", dict[tuple[float, ...], tuple[float, ...]]()
     usable = readings.is_last[readings.calibration] & (
         readings.x > 0 if is_pump else readings.x <= grid[-1] + 1e-9 * np.ptp(grid)

@@ -8,11 +8,12 @@ import numpy as np
 from msgspec import Struct
 from msgspec.structs import replace
 
-from ..model import Array, FittedCurve, Indices, Mask, PoolFit, Unfittable
+from ..model import Array, FittedCurve, Indices, Mask, PoolFit, Unfittable, fit_pool
 from ..pooling.fitted_pool import FittedPool
 from ..pooling.metric import LARGEST_ERROR, Metric
 
 MOST_LEFT_OUT_SINGLY = 36  # units. Beyond this a refit per unit is slow, and hardly differs from a group's
+MUCH_OF_THE_SHAPE = 0.3
 PROBE_SHARES = (np.arange(12) + 0.5) / 12  # of a grid: at its very ends the clamps hide any error
 
 Progress = Callable[[int, int], None]  # steps done, and steps in all
@@ -75,7 +76,21 @@ class Subject(Struct, frozen=True, dict=True):
         return self._refits[key]
 
     def without(self, units: Sequence[int]) -> PoolFit | None:
-        return self.refit(~np.isin(self.unit_of, units))
+        """A refit sets out from this fit's shape. Where these units told much of it, it starts afresh."""
+        keep = ~np.isin(self.unit_of, units)
+        if sum(self._shape_told[unit] for unit in units) <= MUCH_OF_THE_SHAPE * sum(
+            self._shape_told.values()
+        ):
+            return self.refit(keep)
+        try:
+            return fit_pool(self.model.readings.only(keep), self.model.settings, fewest_units=1)
+        except Unfittable:
+            return None
+
+    @cached_property
+    def _shape_told(self) -> dict[int, int]:
+        """Each unit's standards beyond the two that its own offset and scale take up."""
+        return {unit: max(np.unique(self.points(rows)[0]).size - 2, 0) for unit, rows in self.own.items()}
 
     @cached_property
     def _refits(self) -> dict[object, PoolFit | None]:

@@ -14,6 +14,7 @@ from ..options import Options, Point
 from .faults import MAGNITUDE, reason_for
 
 SECONDS_PER_DAY = 86400
+STRONGEST_PULL = 1e9  # all units then have one scale, and a larger λ_A could only overflow
 # The host rounds to ten decimals, and its root finder has fixed tolerances.
 X_MAGNITUDES = (1e-6, 1e9)
 Y_MAGNITUDES = (1e-9, 1e12)
@@ -75,9 +76,8 @@ def fit_pools(
 
 def _settings(options: Options) -> Settings:
     error = None if options.operator_error is None else options.operator_error / 100
-    return Settings(
-        model=options.model, degree=options.degree, lambda_a=options.lambda_a, operator_error=error
-    )
+    pull = options.lambda_a and min(options.lambda_a, STRONGEST_PULL)
+    return Settings(model=options.model, degree=options.degree, lambda_a=pull, operator_error=error)
 
 
 def _is_workable(calibration: Calibration) -> bool:

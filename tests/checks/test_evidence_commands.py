@@ -157,7 +157,8 @@ def test_drift_works_on_a_single_unit(tmp_path):
 
 
 def test_drift_dates_the_failure_of_a_unit_that_the_fit_leaves_alone(tmp_path):
-    cluster = stepped(simulated.pumps(np.random.default_rng(2), 5, visits=6), 1, 4, 0.1)
+    cluster = simulated.pumps(np.random.default_rng(2), 5, visits=6)
+    cluster.histories[1][4:] = [(x, np.resize([0.0, 0.1, 0.0], x.size)) for x, _ in cluster.histories[1][4:]]
     broken = data("drift", cluster, tmp_path)["units"]["unit02"]
     assert broken["fault"] and [each["calibration"] for each in broken["changes"]] == ["cal-5"]
 

@@ -20,7 +20,7 @@ def test_the_path_is_what_would_be_written_at_that_lambda(make):
 @pytest.mark.parametrize("options", [{}, {"operator_error": 10}, {"lambda_a": 1}])
 @pytest.mark.parametrize("noise", [0.003, 0.03])
 def test_the_preview_says_of_the_pull_what_the_command_does(options, noise):
-    fit = fitted.fit(simulated.od(np.random.default_rng(0), noise=noise), **options)
+    fit = fitted.fit(simulated.od(np.random.default_rng(0), noise=noise, operator_error=0.1), **options)
     glance, full = fit.evidence.sensitivity, fit.sensitivity().lambda_a
     assert glance.moves_percent == pytest.approx(full.moves_percent, abs=0.3)
     assert glance.on_plateau == full.on_plateau == (not options)
