@@ -100,8 +100,9 @@ def _tally(subject: Subject, prediction: Prediction, rows: Indices) -> tuple[flo
     noise, doubt = subject.errors_from(curve, x, np.hypot(curve.noise, curve.vial), curve.sd)
     error = subject.operator_error(prediction.unit) * subject.metric.truth(x, y) / subject.metric.size(x, y)
     squares = [float(each @ each) / rows.size for each in (misses, noise, doubt, error)]
-    # Of the calibration's own error, the curve keeps 1 - shrunk, and the readings see the rest.
-    return prediction.unit, misses.mean(), *squares[:3], (1 - 2 * prediction.fit.shrunk) * squares[3]
+    # Of the calibration's own error, the curve keeps 1 - shrunk at most, and the readings see the rest.
+    kept = min((1 - prediction.fit.shrunk) * squares[3], squares[2])
+    return prediction.unit, misses.mean(), *squares[:3], 2 * kept - squares[3]
 
 
 def _summed(tallies: Array) -> HeldOutError:

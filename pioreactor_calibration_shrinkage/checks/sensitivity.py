@@ -193,9 +193,7 @@ def pull_of(probes: Probes, *, is_glance: bool = False) -> Pull:
     rough = np.array(
         [[100 * (1 - 1 / each.scale) * each.shrunk / max(1 - each.shrunk, 1e-9)] for each in fits]
     )
-    is_plain = (
-        is_glance and subject.model.settings.lambda_a is None and np.abs(rough).max() < NEGLIGIBLE[0] / 2
-    )
+    is_plain = is_glance and not subject.fitted.is_pull_stated and np.abs(rough).max() < NEGLIGIBLE[0] / 2
     move = None if is_plain else probes.move(probes.changes(subject.refit(lambda_a=0.0)))
     move = move or probes.move(np.nan_to_num(rough))
     assert move is not None
@@ -229,7 +227,7 @@ def _worth_leaving_out(subject: Subject) -> list[int]:
 
 
 def pull_findings(pull: Pull, fitted: FittedPool) -> Iterator[Finding]:
-    if not pull.on_plateau and (fitted.settings.lambda_a is not None or fitted.settings.operator_error):
+    if not pull.on_plateau and fitted.is_pull_stated:
         yield Finding(
             None,
             "check",

@@ -68,7 +68,9 @@ class Subject(Struct, frozen=True, dict=True):
     def refit(self, keep: Mask | None = None, **settings: Any) -> PoolFit | None:
         """None if those readings define no curve."""
         keep = self.model.offered if keep is None else keep
-        if (key := (np.packbits(keep).tobytes(), *settings.items())) not in self._refits:
+        if "lambda_a" in settings:  # as with the option, which stands in for an operator's error
+            settings |= {"operator_error": None, "unit_operator_errors": {}}
+        if (key := (np.packbits(keep).tobytes(), repr(settings))) not in self._refits:
             try:
                 self._refits[key] = self.model.refit(keep, replace(self.model.settings, **settings))
             except (Unfittable, np.linalg.LinAlgError):

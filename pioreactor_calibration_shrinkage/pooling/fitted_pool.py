@@ -40,6 +40,11 @@ class FittedPool(Struct, frozen=True, dict=True):
     def words(self) -> Device:
         return self.pool.words
 
+    @property
+    def is_pull_stated(self) -> bool:
+        given = self.settings
+        return given.lambda_a is not None or any([given.operator_error, *given.unit_operator_errors.values()])
+
     def name(self, unit: int) -> str:
         return self.pool.members[unit].unit
 
