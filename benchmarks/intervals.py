@@ -9,8 +9,8 @@ from functools import partial
 import numpy as np
 import simulated
 
-from pioreactor_calibration_shrinkage.model import fit_pool
-from pioreactor_calibration_shrinkage.model import Settings
+from pioreactor_calibration_shrinkage.stats.fitting.fit import fit_pool
+from pioreactor_calibration_shrinkage.stats.problem import Settings
 
 
 def with_uncalibrated(rng):
