@@ -14,7 +14,7 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
-from msgspec import Struct
+from msgspec import Struct, json
 
 from ..calibrations.record import in_utc
 from ..errors import ShrinkageError
@@ -132,25 +132,27 @@ def _csv_batches(files: Sequence[File]) -> Iterator[Batch]:
     for file in files:
         with _reading(file), io.TextIOWrapper(file.open("rb"), "utf-8-sig") as text:
             header, separator, number = _header(text, file.name)
-            width, position = len(header), 0
-            while lines := text.readlines(BATCH_BYTES):
-                first, number, block = number + 1, number + len(lines), "".join(lines)
-                is_plain = not any(
-                    each in block for each in ('"', UNIT, f"{separator} ", separator * (width - 1))
-                )
-                if is_plain and {line.count(separator) for line in lines} == {
-                    width - 1
-                }:  # a third of the cost
-                    cells = block.removesuffix("\n").replace("\n", separator).split(separator)
-                    columns: Sequence[Sequence[str]] = [cells[at::width] for at in range(width)]
-                else:
-                    rows = csv.reader(
-                        chain(lines, text), delimiter=separator, skipinitialspace=True, strict=True
-                    )
-                    columns = list(zip(*_tidied(islice(rows, len(lines)), width, first), strict=True))
+            position = 0
+            while block := text.read(BATCH_BYTES) + text.readline():
+                first, count = number + 1, block.count("\n") + (block[-1] != "\n")
+                if not (columns := _plain_columns(block, count, separator, header)):
+                    lines = chain(io.StringIO(block), text)  # a quoted cell may run on past the block
+                    rows = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
+                    columns = list(zip(*_tidied(islice(rows, count), len(header), first), strict=True))
+                number += count
                 if columns:
                     work, position = text.buffer.tell() - position, text.buffer.tell()
                     yield Batch(dict(zip(header, columns, strict=True)), work, first, separator)
+
+
+def _plain_columns(block: str, count: int, separator: str, header: list[str]) -> list[Sequence[str]]:
+    """Rows as the host writes them need only be split, at half the cost of `csv`. Empty for any others."""
+    cells, step = block.replace("\n", f"{separator}\n{separator}").split(separator), len(header) + 1
+    if '"' in block or cells.pop() or cells[step - 1 :: step] != ["\n"] * count:
+        return []
+    columns: list[Sequence[str]] = [cells[at::step] for at in range(len(header))]
+    units = set(columns[header.index(UNIT)])
+    return columns if all(each == each.strip() and each not in ("", UNIT) for each in units) else []
 
 
 def _tidied(rows: Iterator[list[str]], width: int, first: int) -> Iterator[list[str]]:
@@ -187,14 +189,17 @@ def _from_tables(database: sqlite3.Connection, name: str) -> Experiment:
 
     def batches(table: str, starts: range, columns: dict[str, str]) -> Iterator[Batch]:
         """Each is a short query of its own, since one long one would hold up a running experiment."""
+        finite = columns | {VALUE: f"iif(abs({VALUE}) < 1e300, {VALUE}, NULL)"}
+        arrays = ", ".join(f"json_group_array({each})" for each in finite.values())  # twice as quick as rows
         query = (
-            f"SELECT {', '.join(columns.values())} FROM {table} NOT INDEXED "
+            f"SELECT {arrays} FROM {table} NOT INDEXED "
             "WHERE rowid >= :start AND rowid < :stop AND experiment = :name"
         )
         for start in starts:
             given = {"name": name, "start": start, "stop": min(start + BATCH_ROWS, starts.stop), "zero": zero}
-            if rows := database.execute(query, given).fetchall():
-                yield Batch(dict(zip(columns, zip(*rows, strict=True), strict=True)), 1)
+            [cells] = database.execute(query, given).fetchall()
+            if cells[0] != "[]":
+                yield Batch(dict(zip(columns, map(json.decode, cells), strict=True)), 1)
 
     # The readings' end is fixed first, so that each calibrated one has its raw signal, even while more come.
     if not (readings := windows(READINGS)):

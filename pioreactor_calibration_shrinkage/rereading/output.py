@@ -12,6 +12,7 @@ import msgspec
 import numpy as np
 
 from ..errors import ShrinkageError
+from ..model.problem import Array
 from ..words import printable, spreadsheet_text
 
 ADDED = ("od", "od_low", "od_high", "in_range")
@@ -66,13 +67,13 @@ def csv_text(columns: Sequence[Any]) -> str:
     return "\n".join(map(",".join, zip(*map(_cells, columns), strict=True))) + "\n"
 
 
-def _cells(column: Any) -> Sequence[str]:
+def _cells(column: Sequence[Any] | Array) -> Sequence[str]:
     if isinstance(column, np.ndarray):
         return _numbers(column.tolist())
     try:
         whole = "\0" + "\0".join(column)
         if not any(mark in whole for mark in (*_NEEDS_QUOTES, *"=+@\t", "\0-", "\0 ")):
-            return list(column)
+            return column
     except TypeError:  # a database's column may hold anything
         if set(map(type, column)) <= {int, float, type(None)}:
             return _numbers(column)

@@ -20,6 +20,7 @@ from experiment_builders import (
 from test_command import invoke
 
 import pioreactor_calibration_shrinkage as shrinkage
+from pioreactor_calibration_shrinkage.rereading import experiments
 from pioreactor_calibration_shrinkage.rereading import reread as rereading
 from pioreactor_calibration_shrinkage.rereading.growth import fastest_rate, thinned
 
@@ -127,9 +128,11 @@ def test_a_spreadsheets_copy_gives_the_same_ods(tmp_path, export, calibrations):
 
 
 @pytest.mark.parametrize("name", ['=HYPERLINK("x","y")', "-2+3", "@home", '"one",\ntwo'])
-def test_a_name_stays_text_and_a_negative_number_a_number(tmp_path, calibrations, name):
+def test_a_name_stays_text_and_a_negative_number_a_number(tmp_path, calibrations, name, monkeypatch):
+    monkeypatch.setattr(experiments, "BATCH_BYTES", 500)  # so that some end inside a name
     export = write_csv(tmp_path / "a.csv", [[*row, "-0.5"] for row in readings(name)], [*HEADER, "=hours"])
     rows, _ = reread(export, calibrations, "--was", "raw")
+    assert len(rows) == 144
     assert {(row["experiment"], row["'=hours"]) for row in rows} == {("'" * (name[0] != '"') + name, "-0.5")}
 
 

@@ -130,6 +130,17 @@ def test_a_logged_blank_is_added_back_until_it_is_cleared(database, calibrations
     assert worst_error(reread("blanked", calibrations)[0]) < 0.03
 
 
+def test_a_reading_that_is_no_number_keeps_its_row(database, calibrations):
+    execute(
+        database,
+        "UPDATE od_readings SET od_reading = iif(angle = 90, 9e999, NULL) WHERE timestamp = ?",
+        [stamp(0)],
+    )
+    rows, _ = reread(NAME, calibrations)
+    assert [(row["od_reading"], row["od"]) for row in rows[:2]] == [("", "")] * 2
+    assert worst_error(rows[6:]) < 0.03
+
+
 def test_a_running_experiment_is_not_held_up(database):
     execute(database, "PRAGMA journal_mode = delete")  # in which any open query would block a writer
     with experiments.from_database(database, NAME) as experiment:
