@@ -9,59 +9,105 @@ from msgspec.structs import replace
 
 from .problem import Array, Mask
 from .shapes import Candidates, Shape, polynomials
-from .solver import Design, Rows, Shared, UnitStep, cross
+from .solver import OFF_SD, Design, Rows, Shared, UnitStep, cross
 from .terms import PRIOR_LOG_VARIANCE, PRIOR_SD, VIALS, scale_parts
 
-VIAL_SDS = np.array([0.003, 0.012, 0.04, 0.12])  # tried with every shape
+VIAL_SDS = np.array([0.005, 0.025, 0.1])  # tried with every shape
 OFF_COST = 3.0  # log odds against a standard being off
-LEAST_OFF = 0.15  # a smaller error is an ordinary one
+DIP_COST = 4.0  # and against a curve that starts with a dip, where a bright blank would explain it
+LEAST_OFF = 1.5  # in standard deviations of the loosest vials: a smaller error is not worth trying
 
 
-class _Scores(Struct, frozen=True):
-    """Of every vial variance, warp and row of prior standard deviations, along the first three axes."""
+class _Reduced(Struct, frozen=True):
+    """The problem for p alone, for each variance of the vials and each warp: the first two axes."""
 
-    score: Array
-    systems: Array  # the normal equations of the scaled coefficients, with the readings as a last column
+    grams: Array  # of the polynomials, with the readings as a last column
     vial_weights: Array  # take minus the coefficients, and 1, to the vials' errors
+    vial_variances: (
+        Array  # (first axis, vials): how much of each vial's variance the readings remove, given p
+    )
+    cost: Array  # of the vials, in log likelihood
     off: Mask
+
+    def scores(self, roots: Array) -> Array:
+        """The log likelihood for each of these roots of the coefficients' prior, along a third axis."""
+        pivots = np.einsum("...ii->...i", np.linalg.cholesky(_systems(self.grams[:, :, None], roots)))
+        return -np.log(pivots[..., :-1]).sum(axis=-1) - pivots[..., -1] ** 2 / 2 - self.cost[:, None, None]
+
+    def solved(self, vial: int, warp: int, root: Array) -> tuple[Array, Array, Array]:
+        """The scaled coefficients, the vials' errors, and the standard deviations that chance gives those."""
+        system = _systems(self.grams[vial, warp], root)
+        covariance, weights = np.linalg.inv(system[:-1, :-1]), self.vial_weights[vial, warp]
+        coefficients, links = covariance @ system[-1, :-1], weights[:, :-1] @ root
+        chance = self.vial_variances[vial] - (links @ covariance * links).sum(axis=1)
+        return coefficients, weights[:, -1] - links @ coefficients, np.sqrt(chance.clip(1e-12))
 
 
 def likeliest_shape(
     step: UnitStep, design: Design, shared: Shared, rows: Rows, candidates: Candidates, may_be_off: Mask
 ) -> Shared:
-    """Standards are taken to be off one by one, the worst first, and the likeliest number of them is kept."""
     gram = _cross_products(step, design, shared, rows, candidates)
-    vial_sds = VIAL_SDS if shared.standards.size else VIAL_SDS[:1]
+    reduced, scores = _with_likeliest_off(gram, shared, candidates, may_be_off)
+    vial, warp, row = _best(scores)
+    root = candidates.roots[row]
+    if len(candidates.warps) > 1:
+        root = _blend(candidates, scores, warp, shared.frame.position(shared.frame.grid[::2]))
+    coefficients, errors, _ = reduced.solved(vial, warp, root)
+    return replace(
+        shared,
+        shape=Shape(candidates.warps[warp], root),
+        coefficients=coefficients,
+        vial_errors=errors,
+        off=reduced.off,
+        variances=np.append(shared.variances[:VIALS], VIAL_SDS[vial] ** 2 * (shared.variances[VIALS] > 0)),
+    )
 
-    def solved(scores: _Scores, vial: int, smoothness: float = 0.0) -> Shared:
-        warp, row = np.unravel_index(
-            np.argmax(scores.score[vial] + smoothness * candidates.log_prior), scores.score.shape[1:]
+
+def _with_likeliest_off(
+    gram: Array, shared: Shared, candidates: Candidates, may_be_off: Mask
+) -> tuple[_Reduced, Array]:
+    """Standards are taken to be off one by one, the worst first, and the likeliest number of them is kept."""
+    tried = []
+    value, slope = shared.curve(shared.standards)
+    levers = shared.lever(shared.standards, slope) * shared.vial_sizes
+    signals = value + levers * shared.vial_errors
+    bright_blank = signals.size > 1 and may_be_off[0] and signals[0] > signals[1]
+
+    def try_off(off: Mask) -> Array:
+        """How far out each of the other standards then is."""
+        reduced = _reduced(gram, shared, len(candidates.warps), off)
+        scores = (
+            reduced.scores(candidates.roots) + candidates.log_prior + (bright_blank and off[0]) * DIP_COST
         )
-        system, variances = scores.systems[vial, warp, row], shared.variances.copy()
-        variances[VIALS] = vial_sds[vial] ** 2 * (variances[VIALS] > 0)
-        shape = Shape(candidates.warps[warp], candidates.prior_sds[row])
-        coefficients = shape.prior_sd * np.linalg.solve(system[:-1, :-1], system[-1, :-1])
-        errors = scores.vial_weights[vial, warp] @ np.append(-coefficients, 1)
-        return replace(
-            shared,
-            shape=shape,
-            coefficients=coefficients,
-            vial_errors=errors,
-            variances=variances,
-            off=scores.off,
-        )
+        # With the vials at their loosest and smoothness at a premium, the curve does not bend to hide one.
+        warp, row = _best(scores[-1] + 10 * candidates.log_prior)
+        _, errors, chance = reduced.solved(-1, warp, candidates.roots[row])
+        if (off & (value + levers * errors < signals[:1]))[1:].any():  # no vial holds less than the blank
+            return 0 * errors
+        tried.append((reduced, scores))
+        return np.abs(errors) / chance * (may_be_off & ~off)
 
     off = np.zeros_like(may_be_off)
-    path = [_scores(gram, candidates, shared, vial_sds, off)]
-    while 3 * (off.sum() + 1) < may_be_off.sum():
-        # With the vials at their loosest and smoothness at a premium, the curve does not bend to hide one.
-        misses = np.abs(solved(path[-1], -1, 10).vial_errors) * (may_be_off & ~off)
-        if misses.max() < LEAST_OFF * 0.7:
-            break
-        off = off | (misses == misses.max())
-        path.append(_scores(gram, candidates, shared, vial_sds, off))
-    best = max(path, key=lambda scores: np.logaddexp.reduce(scores.score, axis=None))
-    return solved(best, int(np.argmax(best.score.max(axis=(1, 2)))))
+    misses = try_off(off)
+    if bright_blank:
+        try_off(np.arange(off.size) == 0)
+    if (shared.off & may_be_off).any():
+        misses = try_off(off := shared.off & may_be_off)
+    while 3 * (off.sum() + 1) < may_be_off.sum() and misses.max() > LEAST_OFF:
+        misses = try_off(off := off | (misses == misses.max()))
+    for index in np.flatnonzero(off) if off.sum() > 1 else ():  # a later suspect may clear an earlier one
+        try_off(off & (np.arange(off.size) != index))
+    return max(tried, key=lambda each: each[1].max())
+
+
+def _blend(candidates: Candidates, scores: Array, chosen: int, grid: Array) -> Array:
+    """The root of one prior on the chosen warp's coefficients that leaves room for all likely candidates."""
+    weights = np.exp(scores - scores.max()).sum(axis=0)
+    sds = np.sqrt(weights / weights.sum() @ candidates.prior_sds**2)
+    grid = np.append(grid, np.linspace(0, 1, 12))  # the readings may go on past the curves
+    values = polynomials(np.stack([warp(grid)[0] for warp in candidates.warps]), sds.shape[1])
+    translated = np.linalg.pinv(values[chosen]) @ np.hstack(list(values * sds[:, None]))
+    return np.linalg.qr(translated.T)[1].T
 
 
 def _cross_products(
@@ -79,21 +125,34 @@ def _cross_products(
     return cross(effects) + cross(left)
 
 
-def _scores(gram: Array, candidates: Candidates, shared: Shared, vial_sds: Array, off: Mask) -> _Scores:
-    warps, count = len(candidates.warps), shared.coefficients.size
+def _reduced(gram: Array, shared: Shared, warps: int, off: Mask) -> _Reduced:
+    count, vial_sds = shared.coefficients.size, VIAL_SDS if off.size else VIAL_SDS[:1]
     own = np.column_stack([np.arange(warps * count).reshape(warps, count), np.full(warps, -1)])
     vials = slice(warps * count, -1)
-    precisions = np.where(off, shared.off_sd, vial_sds[:, None]) ** -2.0
+    precisions = np.where(off, OFF_SD, vial_sds[:, None]) ** -2.0
     information = gram[vials, vials] + precisions[..., None] * np.eye(off.size)
-    vial_weights = np.linalg.inv(information)[:, None] @ gram[own, vials].mT
-    grams = gram[own[..., None], own[:, None]] - gram[own, vials] @ vial_weights
+    covariance = np.linalg.inv(information)
+    weights = covariance[:, None] @ gram[own, vials].mT
+    # The slight excess on the diagonal outweighs rounding.
+    grams = gram[own[..., None], own[:, None]] * (1 + 1e-12 * np.eye(count + 1)) - gram[own, vials] @ weights
+    cost = np.linalg.slogdet(information)[1] - np.log(precisions).sum(axis=1)
+    cost += ((2 * np.log(vial_sds) - PRIOR_LOG_VARIANCE[VIALS]) / PRIOR_SD) ** 2
+    return _Reduced(
+        grams,
+        weights,
+        1 / precisions - np.einsum("vss->vs", covariance),
+        cost / 2 + OFF_COST * off.sum(),
+        off,
+    )
 
-    sds = np.column_stack([candidates.prior_sds, np.ones(len(candidates.prior_sds))])
-    systems = grams[:, :, None] * (sds[..., None] * sds[:, None])
-    diagonal = np.einsum("...ii->...i", systems)
-    diagonal += 1 + 1e-11 * np.diagonal(gram)[own][:, None] * sds**2  # the second term outweighs rounding
-    pivots = np.einsum("...ii->...i", np.linalg.cholesky(systems))
-    vial_cost = np.linalg.slogdet(information)[1] - np.log(precisions).sum(axis=1)
-    vial_cost += ((2 * np.log(vial_sds) - PRIOR_LOG_VARIANCE[VIALS]) / PRIOR_SD) ** 2
-    score = candidates.log_prior - np.log(pivots[..., :-1]).sum(axis=-1) - pivots[..., -1] ** 2 / 2
-    return _Scores(score - vial_cost[:, None, None] / 2 - OFF_COST * off.sum(), systems, vial_weights, off)
+
+def _systems(grams: Array, roots: Array) -> Array:
+    """The penalised normal equations of the scaled coefficients, with the readings as a last column."""
+    size = grams.shape[-1]
+    bordered = np.zeros((*roots.shape[:-2], size, size))
+    bordered[..., :-1, :-1], bordered[..., -1, -1] = roots, 1
+    return bordered.mT @ grams @ bordered + np.eye(size)
+
+
+def _best(scores: Array) -> tuple[int, ...]:
+    return tuple(map(int, np.unravel_index(np.argmax(scores), scores.shape)))

@@ -12,7 +12,7 @@ from .inverse import best_inverse
 from .learning import Solution, as_newcomers, settle
 from .penalties import learnt_mixing
 from .problem import Array, Indices, Readings, Settings, Unfittable
-from .scales import UNKNOWN, Scales, scales_of, spread_of, with_histories, with_spread
+from .scales import UNKNOWN, Scales, scales_of, spread_of, with_histories
 from .standards import Standard, standards_of
 from .table import Table
 from .terms import ABOVE_BLANK, VIALS
@@ -63,9 +63,13 @@ class Group(Struct, frozen=True, kw_only=True, dict=True):
     lambda_a: float
 
     @cached_property
+    def standards(self) -> tuple[Standard, ...]:
+        return standards_of(self.learnt)
+
+    @cached_property
     def facts(self) -> Subgroup:
         shared, settings = self.solution.shared, self.settings
-        spread, standards = spread_of(self.unpulled.shared, self.scales), standards_of(self.learnt)
+        spread, standards = spread_of(self.unpulled.shared, self.scales), self.standards
         vial_error = float(shared.variances[VIALS] ** 0.5) if standards else 0.0
         return Subgroup(
             units=tuple(self.units.tolist()),
@@ -180,11 +184,7 @@ def group_of(learnt: Solution, calibrations: Indices, readings: Readings, settin
         lambda_a = typical / spread_of(unpulled.shared, scales) ** 2
     else:
         spread = np.sqrt(typical / np.clip(lambda_a, 1e-12, 1e9))
-        solution = settle(
-            unpulled,
-            with_spread(unpulled.shared, scales, spread),
-            replace(unpulled.rows, remoteness=np.ones(unit.size)),
-        )
+        solution = settle(unpulled, replace(unpulled.shared, scale_sd=spread), unpulled.rows)
     return Group(
         settings=settings,
         calibrations=calibrations,

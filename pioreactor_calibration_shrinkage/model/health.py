@@ -7,14 +7,13 @@ from .group import Group
 from .problem import Array, Fault, Form, Mask
 from .solver import squares
 from .table import Table
-from .terms import scale_parts
 
 STUCK = 0.02  # this and the next two are shares of the median unit's response
 DIM = 0.25
 OVERSIZED = 8.0  # a pump may have any tubing, and so up to 1 / STUCK
-FAR_OUT_RATIO = 3.0  # to the median unit, if that is also...
+FAR_OUT_RATIO = 4.0  # to the median unit, if that is also...
 FAR_OUT_MEDIANS = 6.0  # ...this many times the median distance from it
-ERRATIC_SHARE = 0.1  # scatter over the unit's own response, if that is also...
+ERRATIC_SHARE = 0.15  # scatter over the unit's own response, if that is also...
 ERRATIC_RATIO = 2.5  # ...this many times the median unit's
 DEEPEST_DIP = 0.3  # of the unit's own response
 CLIPPED_SD = 5.0  # times the noise: the rise that must be missing
@@ -57,8 +56,13 @@ def faults_after_fit(group: Group) -> dict[int, Fault]:
     solution, frame = group.learnt, group.learnt.shared.frame
     offered = solution.table.without(solution.table.x > frame.top)
     table, sweep = offered.without(solution.rows.slips), solution.sweep
-    in_logs = frame.log_from is not None
-    response = scale_parts(frame, solution.rows.effects)[0][:, 0] if in_logs else group.scales.own
+    expected = sweep.step.model.shared_value
+    # The rise that a row shows over the rise that the cluster shows there, wherever that is enough to tell.
+    centred = (
+        expected - (expected * table.used).sum(axis=1, keepdims=True) / table.sizes.clip(1)[:, None]
+    ) * table.used
+    shows = (table.spread(expected) > DIM) & (frame.form != "proportional")
+    response = np.where(shows, (centred * table.y).sum(axis=1) / squares(centred), group.scales.own)
     response = response / max(float(np.quantile(response, 0.5, method="higher")), 1e-12)
     measured, full = group.scales.variance < (DIM * np.maximum(group.scales.own, 1)) ** 2, offered.sizes > 2
     full &= ~table.trusted.any(axis=1)  # the user has seen how it looks
@@ -80,11 +84,6 @@ def faults_after_fit(group: Group) -> dict[int, Fault]:
         "unconfirmed": measured & far_out & (table.sizes <= 2 - (frame.form == "proportional")),
     }
     if frame.form != "proportional":
-        shared = solution.shared
-        expected = solution.design.values @ shared.coefficients
-        expected += (
-            solution.design.slopes @ shared.coefficients * (solution.design.vials @ shared.vial_errors)
-        )
         noise = np.sqrt(sweep.step.model.noise.sum(axis=2) / solution.rows.noisiness[:, None])
         found["clipped"] = _clipped(offered, expected * response[:, None], noise)
         found["not_monotone"] = full & (

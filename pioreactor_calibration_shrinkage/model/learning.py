@@ -6,19 +6,23 @@ from msgspec.structs import astuple, replace
 
 from .choice import likeliest_shape
 from .frame import Frame
-from .penalties import SLIP_SD, log_likelihood, next_variances, with_next_multiples
-from .problem import Array, Indices, Mask, Settings
+from .penalties import log_likelihood, next_variances, with_next_multiples
+from .problem import Array, Indices, Settings
 from .shapes import Candidates, candidates_for
+from .slips import with_slips
 from .solver import Design, Rows, Shared, Sweep, shared_step, unit_step
 from .table import Table
-from .terms import ABOVE_BLANK, PRIOR_LOG_VARIANCE, SOURCE_OF_TERM, VIALS, sources_for
+from .terms import ABOVE_BLANK, PRIOR_MEDIANS, SOURCE_OF_TERM, VIALS, sources_for
 
 MOST_STANDARDS = 40  # that get an error of their own
 MOST_SWEEPS = 40
 PATIENCE = 5  # sweeps, after which the shape is chosen in any case
-NEARLY_SETTLED = 1.0
-SETTLED = 0.05  # the gain in log likelihood that is left to be had
+SETTLED = 0.1  # the gain in log likelihood that is left to be had, for each 100 readings
+NEARLY_SETTLED = 2.0
 TOLERANCE = 3e-3  # on the change in any effect
+# The first guess is noisy, so that no slip can wreck it, and puts what all units agree on down to the vials.
+FIRST_SDS = PRIOR_MEDIANS | {"floor": 0.02, "pipetting": 0.04, "flicker": 0.016, "vials": 0.1}
+FIRST_REMOTENESS = 25.0
 
 
 class Solution(Struct, frozen=True, kw_only=True):
@@ -40,68 +44,69 @@ class Solution(Struct, frozen=True, kw_only=True):
 
 def first_solution(raw: Table, frames: list[Frame], settings: Settings, operator_sd: Array) -> Solution:
     """From nothing, in whichever frame makes the readings likelier."""
-    solutions = []
-    for frame in frames:
-        table, sources = frame.scaled(raw), sources_for(frame.form, settings)
-        shape = _candidates(table, frame, settings).start
-        values = shape.basis(frame.position(table.x[table.used]))[0] * shape.prior_sd
-        ridge = 0.1**2 * np.eye(shape.prior_sd.size)  # units differ by about 10%
-        standards = shared_standards(table) if sources[VIALS] else np.empty(0)
-        terms = SOURCE_OF_TERM.size if sources[ABOVE_BLANK] else ABOVE_BLANK
-        shared = Shared(
-            frame=frame,
-            shape=shape,
-            coefficients=shape.prior_sd
-            * np.linalg.solve(values.T @ values + ridge, table.y[table.used] @ values),
-            standards=standards,
-            vial_errors=np.zeros(standards.size),
-            off=np.zeros(standards.size, dtype=bool),
-            variances=sources * np.exp(PRIOR_LOG_VARIANCE),
-            mixing=np.eye(terms),
-        )
-        solutions.append(learn(table, shared, Rows.typical(table, terms, operator_sd), settings, fresh=True))
+    solutions = [_from_nothing(frame.scaled(raw), frame, settings, operator_sd) for frame in frames]
     if len(solutions) == 1:
         return solutions[0]
     return max(solutions, key=lambda each: log_likelihood(each.sweep, each.shared, each.table.y))
 
 
-def learn(table: Table, shared: Shared, rows: Rows, settings: Settings, *, fresh: bool) -> Solution:
+def _from_nothing(table: Table, frame: Frame, settings: Settings, operator_sd: Array) -> Solution:
+    sources, candidates = sources_for(frame.form, settings), _candidates(table, frame, settings)
+    values = candidates.start.basis(frame.position(table.x[table.used]))[0]
+    ridge = 0.1**2 * np.eye(values.shape[1])  # units differ by about 10%
+    standards = _shared_standards(table) if sources[VIALS] else np.empty(0)
+    terms = SOURCE_OF_TERM.size if sources[ABOVE_BLANK] else ABOVE_BLANK
+    shared = Shared(
+        frame=frame,
+        shape=candidates.start,
+        coefficients=np.linalg.solve(values.T @ values + ridge, table.y[table.used] @ values),
+        standards=standards,
+        vial_errors=np.zeros(standards.size),
+        off=np.zeros(standards.size, dtype=bool),
+        variances=sources * np.square(list(FIRST_SDS.values())),
+        mixing=np.eye(terms),
+    )
+    rows = replace(
+        Rows.typical(table, terms, operator_sd), remoteness=np.full(len(table.x), FIRST_REMOTENESS)
+    )
+    # Nothing can be judged until the units have their scales.
+    start = Solution.after_sweep(table, Design.at(table.x, shared), shared, rows)
+    return _learn(table, start.shared, start.rows, candidates, choices=2)
+
+
+def _learn(table: Table, shared: Shared, rows: Rows, candidates: Candidates, choices: int) -> Solution:
     """Carry on from a guess until the slips, the shape and the penalties have settled.
 
-    A `fresh` guess is stiff. It chooses its shape once the slips are out, and again once the noise is known.
+    Of two `choices` of the shape, the first comes once the slips are out. The last waits for the noise.
     """
-    design, candidates = Design.at(table.x, shared), _candidates(table, shared.frame, settings)
+    design, choices, waited = Design.at(table.x, shared), choices * (candidates.log_prior.size > 1), 0
     readers = (design.vials > 0) & table.used[..., None]
     may_be_off = (readers.sum(axis=(0, 1)) > 1) & ~readers[table.trusted].any(axis=0)
-    may_be_off &= shared.standards <= shared.frame.top
-    choices, waited = (1 + fresh) * (candidates.log_prior.size > 1), 0
-    for count in range(MOST_SWEEPS):
+    for _ in range(MOST_SWEEPS):
         solution = Solution.after_sweep(table, design, shared, rows)
-        sweep, before, shared, rows = solution.sweep, rows, solution.shared, solution.rows
-        if fresh and not count:  # nothing can be judged until the units have their scales
-            continue
-        slips = _slips(sweep, table, rows.slips)
-        calm, waited = (slips == rows.slips).all(axis=1), waited + 1
+        sweep, waited = solution.sweep, waited + 1
+        judged = with_slips(sweep, table, shared, rows, with_next_multiples(sweep, solution.rows))
+        # What most units find at a standard is no slip of theirs.
+        common = may_be_off & (2 * readers[judged.slips].sum(axis=0) > readers.sum(axis=(0, 1)))
+        judged = replace(judged, slips=judged.slips & ~(readers @ common))
         variances, gain = next_variances(sweep, shared)
-        gain = gain / max(1, table.used.sum() / 100) if calm.all() else np.inf
+        gain = gain / max(1, table.used.sum() / 100) if (judged.slips == rows.slips).all() else np.inf
         if gain < SETTLED and not choices:
             return replace(solution, converged=True)
-        rows = with_next_multiples(sweep, rows)
-        # A row's slip is no reason to doubt its other readings.
-        noisiness, oddness = np.where(calm, [rows.noisiness, rows.oddness], 1)
-        rows = replace(rows, slips=slips, noisiness=noisiness, oddness=oddness)
         if choices and (gain < (np.inf if choices > 1 else NEARLY_SETTLED) or waited > PATIENCE):
-            shared = likeliest_shape(sweep.step, design, shared, before, candidates, may_be_off)
+            shared = likeliest_shape(sweep.step, design, solution.shared, rows, candidates, may_be_off)
             design, choices, waited = Design.at(table.x, shared), choices - 1, 0
-        elif choices < 2:
-            shared = replace(shared, variances=variances)
+        else:
+            variances[VIALS] = (shared.variances if choices > 1 else variances)[VIALS]
+            shared = replace(solution.shared, variances=variances)
+        rows = judged
     return solution
 
 
-def relearn(start: Solution, which: Indices, raw: Table, settings: Settings, operator_sd: Array) -> Solution:
+def relearn(start: Solution, which: Indices, raw: Table, settings: Settings) -> Solution:
     """For the rows `which` of `start`, with the readings in `raw`. All but the frame is chosen again."""
     table, before, rows = start.shared.frame.scaled(raw), start.table, start.rows.take(which)
-    if np.array_equal(astuple(table), astuple(before)) and np.array_equal(operator_sd, rows.operator_sd):
+    if np.array_equal(astuple(table), astuple(before)):
         return start
     slips = np.zeros_like(table.used)
     for row, column in np.argwhere(rows.slips):
@@ -116,7 +121,13 @@ def relearn(start: Solution, which: Indices, raw: Table, settings: Settings, ope
         vial_errors=shared.vial_errors[stay],
         off=shared.off[stay],
     )
-    return learn(table, shared, replace(rows, slips=slips, operator_sd=operator_sd), settings, fresh=False)
+    return _learn(
+        table,
+        shared,
+        replace(rows, slips=slips),
+        _candidates(table, shared.frame, settings),
+        choices=1,
+    )
 
 
 def as_newcomers(fitted: Solution, raw: Table, operator_error: float) -> Solution:
@@ -140,7 +151,7 @@ def settle(start: Solution, shared: Shared, rows: Rows, known_root: Array | None
     return solution
 
 
-def shared_standards(table: Table) -> Array:
+def _shared_standards(table: Table) -> Array:
     """All of the labels if they are few. Otherwise those that most calibrations have in common."""
     labels, readers = np.unique(table.x[table.used], return_counts=True)
     most_read = np.argsort(-readers, kind="stable")[:MOST_STANDARDS]
@@ -149,24 +160,3 @@ def shared_standards(table: Table) -> Array:
 
 def _candidates(table: Table, frame: Frame, settings: Settings) -> Candidates:
     return candidates_for(frame.form, settings, frame.position(np.unique(table.x[table.used])), frame.spacing)
-
-
-def _slips(sweep: Sweep, table: Table, slips: Mask) -> Mask:
-    """The cells that lie far from what all the others predict.
-
-    One slip makes its neighbours look bad too, so a row gains only its worst. Two readings are always left.
-    """
-    freedom = sweep.freedom
-    variance = freedom * (1 - freedom) + freedom**2 * np.where(
-        slips, sweep.step.weight / table.count.clip(1), 1
-    )
-    distance = np.abs(sweep.residuals) / np.sqrt(variance.clip(1e-300))
-    telling = table.used & (table.sizes > 2)[:, None]
-    if not telling.any():
-        return slips & telling
-    # While the noise is still taken for smaller than it is, everything looks far.
-    distance *= (telling & ~table.trusted) / max(1.0, 1.48 * float(np.median(distance[telling])))
-    slips = slips & (distance > SLIP_SD - 0.5)
-    new = np.where(slips, 0, distance)
-    room = (table.sizes - slips.sum(axis=1) > np.maximum(2, table.sizes / 2))[:, None]
-    return slips | (room & (new > SLIP_SD) & (new == new.max(axis=1, keepdims=True)))

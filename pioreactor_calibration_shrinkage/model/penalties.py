@@ -19,13 +19,13 @@ from .terms import (
 
 LEAST_VARIANCE = 3e-5**2  # exact data would drive the noise to zero
 # Terms that move x are first-order, and made from the curve's slope. Any larger, and the two run away.
-MOST_VARIANCE = np.where(np.isin(SOURCES, ["stretch", "shift", "warp", "vials"]), 0.25, 3.0) ** 2
+MOST_VARIANCE = np.where(np.isin(SOURCES, ["stretch", "shift", "vials"]), 0.25, 3.0) ** 2
 # Each calibration has its own multiples of the cluster's variances of noise and of shape, drawn towards 1
 # as if by this many readings. That makes them Student's t with these degrees of freedom.
-NOISE_FREEDOM, SHAPE_FREEDOM = 8.0, 6.0
-MIXING_FREEDOM = 6.0  # the prior that a unit's effects are independent is worth this many units
+NOISE_FREEDOM, SHAPE_FREEDOM = 14.0, 6.0
+MIXING_FREEDOM = 1.5  # the prior that a unit's effects are independent is worth this many units
 REMOTE_SD = 3.5  # a scale further out than this says nothing more about the cluster
-SLIP_SD = 3.8  # a reading this far from what all the others predict is a slip
+SLIP_COST = 4.0  # log odds against any one reading being a slip
 FEWEST_FOR_SHAPE = 4  # readings, for a calibration to show its shape
 
 
@@ -50,13 +50,11 @@ def next_variances(sweep: Sweep, shared: Shared) -> tuple[Array, float]:
     free[OPERATOR] = False
     now = np.log(shared.variances[free])
     slope = (shown - expected)[free] / 2 - (now - PRIOR_LOG_VARIANCE[free]) / PRIOR_SD**2
-    curvature = information[free][:, free] / 2
+    curvature = information[free][:, free] / 2 + np.eye(now.size) / PRIOR_SD**2
     lowest, highest = np.log(LEAST_VARIANCE), np.log(MOST_VARIANCE[free])
     held = np.where(slope < 0, now < lowest + 1e-6, now > highest - 1e-6)
     # The information runs low where a variance is too large. The extra term keeps those steps short.
-    damping = (
-        1 / PRIOR_SD**2 + np.maximum(-slope, 0) / 2 + np.maximum(expected - shown, 0)[free] / 8 + 1e9 * held
-    )
+    damping = np.maximum(-slope, 0) / 2 + np.maximum(expected - shown, 0)[free] / 8 + 1e9 * held
     move = np.linalg.solve(curvature + np.diag(damping), slope)
     variances = shared.variances.copy()
     variances[free] = np.exp(np.clip(now + move.clip(-2.5, 2.5), lowest, highest))
@@ -97,9 +95,8 @@ def log_likelihood(sweep: Sweep, shared: Shared, y: Array) -> float:
     )
     counted = step.weight >= 1
     rate = shared.frame.signal(y[counted])[1]
-    slips = ((step.weight > 0).sum() - counted.sum()) * (
-        np.median(np.log(step.whiten[counted] / rate)) - SLIP_SD**2 / 2
-    )
+    slips = np.count_nonzero(step.weight) - counted.sum()
+    slips = -slips * (SLIP_COST + np.log(np.median(rate) / np.sqrt(2 * np.pi)))
     return float(
         row_likelihoods(sweep).sum()
         + np.log(np.diagonal(sweep.root)).sum()

@@ -2,6 +2,7 @@
 
 import numpy as np
 from msgspec import Struct
+from msgspec.structs import replace
 
 from .frame import far_slips, frames_for
 from .group import Group, group_of, stated_errors
@@ -34,12 +35,10 @@ class Pool(Struct, frozen=True):
         errors = stated_errors(self.readings, settings)[calibrations]
         if start is None:
             learnt = first_solution(raw, frames_for(raw, self.readings.form, settings), settings, errors)
-        elif (start.settings.model, start.settings.degree) != (settings.model, settings.degree):
+        elif replace(start.settings, lambda_a=None) != replace(settings, lambda_a=None):
             learnt = first_solution(raw, [start.learnt.shared.frame.for_model(settings)], settings, errors)
         else:
-            learnt = relearn(
-                start.learnt, np.searchsorted(start.calibrations, calibrations), raw, settings, errors
-            )
+            learnt = relearn(start.learnt, np.searchsorted(start.calibrations, calibrations), raw, settings)
         return group_of(learnt, calibrations, self.readings, settings)
 
     def with_last(self, calibrations: Indices) -> Indices:

@@ -7,14 +7,13 @@ from msgspec.structs import replace
 from ..history import Series, follow
 from .learning import Solution
 from .problem import Array, Indices
-from .solver import Design, Rows, Shared, squares
+from .solver import Rows, Shared, squares
 from .table import Table
-from .terms import ABOVE_BLANK, OPERATOR, Profile, scale_parts, unit_terms
+from .terms import ABOVE_BLANK, OPERATOR
 
 UNKNOWN = 1e6  # the variance of a scale that nothing has measured
 LEAST_SCALE = 0.02  # for taking logarithms
 LEAST_ELASTICITY = 0.3
-WIDEST_SPREAD = 0.5  # stands in for no penalty: any wider, and a common factor of A and p starts to drift
 EARLIER_SD = 0.3  # an earlier calibration tells the shape, but its scale speaks only through the history
 
 
@@ -41,21 +40,8 @@ class Scales(Struct, frozen=True, kw_only=True):
 
 
 def scales_of(solution: Solution) -> Scales:
-    """A_i is the regression of a unit's curve on the shared one, both taken from the blank."""
     shared, rows, step = solution.shared, solution.rows, solution.sweep.step
-    frame, count = shared.frame, rows.effects.shape[1]
-    design = Design.at(frame.grid[None], shared)
-    value, slope = design.values @ shared.coefficients, design.slopes @ shared.coefficients
-    profile = Profile(design.x, value, slope, value[0, 0], value[0, -1])
-    from_blank = count > ABOVE_BLANK and frame.form == "blanked"
-    rise = value[0] - from_blank * profile.blank
-    weights = rise / (rise @ rise)
-    weights[0] -= from_blank * weights.sum()
-    if frame.log_from is not None:
-        weights = np.full(rise.size, frame.y_unit / rise.size)
-    dead, typical = weights @ unit_terms(frame, profile, design.fixed, np.array([[0.0], [1.0]]), count)
-    gauges = dead + scale_parts(frame, rows.effects)[0] * (typical - dead)
-
+    frame, gauges, typical = shared.frame, shared.gauges(rows), shared.gauge[1]
     loadings = (gauges[:, None] @ step.roots)[:, 0]
     before, after = squares(loadings), np.einsum("rt,rts,rs->r", loadings, step.covariance, loadings)
     known = before - after > before / UNKNOWN
@@ -90,14 +76,6 @@ def spread_of(shared: Shared, scales: Scales) -> float:
     return float(np.linalg.norm(scales.gauge[1:] @ shared.term_root[1:]))
 
 
-def with_spread(shared: Shared, scales: Scales, spread: float) -> Shared:
-    """Another penalty on A_i. What the other effects are expected to be, given A_i, stays as it was."""
-    loading = scales.gauge[1:] @ shared.term_root[1:]
-    length = spread_of(shared, scales)
-    change = (min(spread, max(WIDEST_SPREAD, length)) / length - 1) * np.outer(loading, loading) / length**2
-    return replace(shared, mixing=shared.mixing + shared.mixing @ change)
-
-
 def _rounding_variance(table: Table) -> Array:
     """Of each pump's rate, relative to it, from rounding that its scatter is too small to have revealed.
 
@@ -112,7 +90,7 @@ def _rounding_variance(table: Table) -> Array:
     scatter = (table.count * (table.y - rate[:, None] * table.x) ** 2).sum(axis=1) / (count - 1).clip(1)
     doses = (table.used & (np.diff(table.x, axis=1, prepend=-1) != 0)).sum(axis=1).clip(1)
     return (
-        np.maximum(steps.min() ** 2 / 12 - scatter, 0)
+        np.maximum(steps.min() ** 2 / 12 - scatter, 0).mean()
         / doses
         / np.maximum(total / count.clip(1), steps.min()) ** 2
     )

@@ -12,9 +12,11 @@ from .problem import Array, Form, Settings
 FLEXIBLE_DEGREE = 10
 HIGHEST_PLAIN_DEGREE = 5
 UNPENALISED = 30.0  # a prior standard deviation that no curve of size 1 notices
-BENDS = (0.004, 0.015, 0.05, 0.15)  # the size of the quadratic coefficient
+BENDS = (0.004, 0.015, 0.05, 0.2)  # the size of the quadratic coefficient
 DECAYS = (0.15, 0.4, 0.7)  # of each later coefficient, relative to the one before
-ROUGHNESS_COST = 2.0  # log odds against each slower decay: real sensors are smooth
+ROUGHNESS_COST = (
+    1.0  # log odds against a slower decay, times the square of its place: real sensors are smooth
+)
 STEEPEST_START = 2.5  # a warp's slope at the blank, over its mean slope up to the first standard
 UNWARPED_ODDS = 2.5  # in logs: leaving x alone is as likely as all the warps together
 
@@ -36,6 +38,11 @@ class Warp(Struct, frozen=True):
             return np.expm1(-k * position) / np.expm1(-k), -k * np.exp(-k * position) / np.expm1(-k)
         return position, np.ones_like(position)
 
+    def steepness(self, until: float) -> float:
+        """The slope at 0 over the mean slope up to `until`."""
+        warped, rate = self(np.array([0, until]))
+        return float(rate[0] * until / warped[1])
+
 
 # The logarithms suit log-spaced standards and hyperbolic saturation; the exponentials, Beer-Lambert's law;
 # the shoulders, a sensor that is straight until it nears saturation.
@@ -51,19 +58,19 @@ class Shape(Struct, frozen=True):
     """A basis for p. A lone coefficient is that of a line through the origin."""
 
     warp: Warp
-    prior_sd: Array  # of each Chebyshev coefficient; 0 above the degree
+    root: Array  # of the prior covariance of the Chebyshev coefficients. Its rows above the degree are 0
 
     @property
     def degree(self) -> int:
-        return max(int(np.count_nonzero(self.prior_sd)) - 1, 1)
+        return max(int(self.root.any(axis=1).sum()) - 1, 1)
 
     def basis(self, position: Array) -> tuple[Array, Array]:
-        """The polynomials and their slopes, along a new last axis."""
-        if self.prior_sd.size == 1:
-            return position[..., None], np.ones((*position.shape, 1))
+        """Polynomials whose coefficients have a prior variance of 1, and their slopes: a new last axis."""
+        if self.root.size == 1:
+            return position[..., None] * self.root[0], np.ones((*position.shape, 1)) * self.root[0]
         warped, rate = self.warp(position)
-        values = polynomials(warped, self.prior_sd.size)
-        return values, values @ _derivative(self.prior_sd.size) * (2 * rate)[..., None]
+        values = polynomials(warped, len(self.root))
+        return values @ self.root, values @ (_derivative(len(self.root)) @ self.root) * (2 * rate)[..., None]
 
 
 class Candidates(Struct, frozen=True):
@@ -74,6 +81,10 @@ class Candidates(Struct, frozen=True):
     log_prior: Array  # (warps, rows)
     start: Shape  # too stiff to bend to a lone slip
 
+    @property
+    def roots(self) -> Array:
+        return self.prior_sds[..., None] * np.eye(self.prior_sds.shape[1])
+
 
 def candidates_for(form: Form, settings: Settings, positions: Array, spacing: float) -> Candidates:
     """`positions` are those of the distinct standards, in order."""
@@ -83,17 +94,18 @@ def candidates_for(form: Form, settings: Settings, positions: Array, spacing: fl
         return _only(np.full(min(settings.degree + 1, max(positions.size, 2)), UNPENALISED))
     if settings.model == "scale":
         sds = np.tri(HIGHEST_PLAIN_DEGREE + 1)[1:] * _dying_away(0.1, 1.0)[: HIGHEST_PLAIN_DEGREE + 1]
-        return Candidates((Warp(),), sds, np.zeros((1, len(sds))), Shape(Warp(), sds[2]))
+        return Candidates((Warp(),), sds, np.zeros((1, len(sds))), Shape(Warp(), np.diag(sds[2])))
     stiff = _dying_away(BENDS[-1], DECAYS[1])
     if positions.size < 3:  # nothing shows the bend, so the curve stays straight and its interval wide
         return _only(stiff)
     # A warp must not do most of its bending before the first standard, where nobody looked.
-    first = np.array([0, positions[1]])
-    warps = tuple(w for w in WARPS if w(first)[1][0] * first[1] < STEEPEST_START * w(first)[0][1])
+    warps = tuple(warp for warp in WARPS if warp.steepness(positions[1]) < STEEPEST_START)
     sds = np.array([_dying_away(bend, decay) for decay in DECAYS for bend in BENDS])
-    log_prior = np.tile(-ROUGHNESS_COST * np.repeat(np.arange(len(DECAYS)), len(BENDS)), (len(warps), 1))
+    log_prior = np.tile(-ROUGHNESS_COST * np.repeat(np.arange(len(DECAYS)) ** 2, len(BENDS)), (len(warps), 1))
     log_prior[0] += UNWARPED_ODDS * (positions.size <= 4)
-    return Candidates(warps, sds, log_prior, Shape(Warp("log", spacing), _dying_away(BENDS[-1], DECAYS[0])))
+    return Candidates(
+        warps, sds, log_prior, Shape(Warp("log", spacing), np.diag(_dying_away(BENDS[-1], DECAYS[0])))
+    )
 
 
 def polynomials(warped: Array, count: int) -> Array:
@@ -101,7 +113,7 @@ def polynomials(warped: Array, count: int) -> Array:
 
 
 def _only(prior_sd: Array) -> Candidates:
-    return Candidates((Warp(),), prior_sd[None], np.zeros((1, 1)), Shape(Warp(), prior_sd))
+    return Candidates((Warp(),), prior_sd[None], np.zeros((1, 1)), Shape(Warp(), np.diag(prior_sd)))
 
 
 def _dying_away(bend: float, decay: float) -> Array:

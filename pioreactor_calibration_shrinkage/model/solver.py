@@ -1,6 +1,6 @@
 """One sweep of penalised alternating least squares: every unit's terms given p, then p given them.
 
-The step for p allows for how the units' terms will respond to it. That has the same fixed point as plain
+The step for p allows for how the units' terms will respond to it. That has the same bends point as plain
 alternation, but does not crawl along the direction (A·c, p/c). All unknowns are scaled by their prior
 standard deviations and all readings by their noise, so that each penalty is a plain sum of squares.
 """
@@ -16,6 +16,7 @@ from .problem import Array, Indices, Mask
 from .shapes import Shape
 from .table import Table
 from .terms import (
+    ABOVE_BLANK,
     LEAST_GAIN,
     NOISE,
     OFFSET,
@@ -23,17 +24,19 @@ from .terms import (
     SOURCE_OF_TERM,
     VIALS,
     Profile,
-    fixed_terms,
+    bends_at,
     noise_terms,
     scale_parts,
     unit_terms,
 )
 
 SLIP_WEIGHT = 1e-9  # a slip moves nothing, but its distance from the fit can still be read off
-BLANK_VIAL = 0.3  # the blank may be as far off as a vial at this share of the first standard
+WIDEST_SPREAD = 0.5  # stands in for no penalty: any wider, and a common factor of A and p starts to drift
+OFF_SD = 1.0  # of the relative error of a standard that is off
+LEAST_LEVER = 0.15  # of the mean slope: where p is flat, what all units share is still put down to the vial
 
 
-class Shared(Struct, frozen=True, kw_only=True):
+class Shared(Struct, frozen=True, kw_only=True, dict=True):
     """What the units have in common."""
 
     frame: Frame
@@ -43,31 +46,55 @@ class Shared(Struct, frozen=True, kw_only=True):
     vial_errors: Array
     off: Mask  # the vials whose labels count for nothing
     variances: Array  # one per source in `terms.SOURCES`; 0 where pinned
-    mixing: Array  # (terms, terms): makes the effects correlated, and carries a stated λ_A
+    mixing: Array  # (terms, terms): makes the effects correlated
+    scale_sd: float | None = None  # replaces the spread of A_i where λ_A is stated
 
-    @property
+    @cached_property
     def prior_sd(self) -> Array:
-        return np.append(self.shape.prior_sd, np.where(self.off, self.off_sd, self.variances[VIALS] ** 0.5))
+        return np.append(
+            np.ones(self.coefficients.size), np.where(self.off, OFF_SD, self.variances[VIALS] ** 0.5)
+        )
 
-    @property
+    @cached_property
     def first_gap(self) -> float:
         return float(np.diff(self.standards[:2]).sum()) or 1.0
 
-    @property
+    @cached_property
     def vial_sizes(self) -> Array:
-        """What each vial's error is relative to."""
-        return np.hypot(self.standards, BLANK_VIAL * self.first_gap)
+        """What each vial's error is relative to: its label, and for the blank the first standard's."""
+        return np.maximum(np.abs(self.standards), self.first_gap)
 
-    @property
-    def off_sd(self) -> Array:
-        return np.hypot(self.standards, self.first_gap) / self.vial_sizes
+    def lever(self, x: Array, slope: Array) -> Array:
+        """How far the signal moves with a vial's content. The blank's moves at the mean slope at least."""
+        return np.maximum(slope, np.where(x == self.frame.low, 1, LEAST_LEVER))
+
+    def gauges(self, rows: "Rows") -> Array:
+        """Each row's A_i - 1 is these times its effects."""
+        dead, typical = self.gauge
+        return dead + scale_parts(self.frame, rows.effects)[0] * (typical - dead)
+
+    @cached_property
+    def gauge(self) -> Array:
+        """The scale in each term, at gains of 0 and 1: its regression on p, both taken from the blank."""
+        frame, count = self.frame, len(self.mixing)
+        value, slope = self.curve(frame.grid)
+        from_blank = count > ABOVE_BLANK and frame.form == "blanked"
+        rise = value - from_blank * value[0]
+        weights = rise / (rise @ rise)
+        weights[0] -= from_blank * weights.sum()
+        if frame.log_from is not None:
+            weights = np.full(rise.size, frame.y_unit / rise.size)
+        profile = Profile(frame.grid, value, slope, value[0], value[-1])
+        return weights @ unit_terms(
+            frame, profile, bends_at(frame, frame.grid), np.array([[0.0], [1.0]]), count
+        )
 
     def curve(self, x: Array) -> tuple[Array, Array]:
         """p, and its slope."""
         values, slopes = self.shape.basis(self.frame.position(x))
         return values @ self.coefficients, slopes @ self.coefficients
 
-    @property
+    @cached_property
     def term_root(self) -> Array:
         """A root of the covariance of a typical unit's effects."""
         return np.sqrt(self.variances[SOURCE_OF_TERM[: len(self.mixing)]])[:, None] * self.mixing
@@ -108,7 +135,7 @@ class Design(Struct, frozen=True):
     values: Array  # of the polynomials
     slopes: Array
     ends: Array  # the polynomials at the two ends of the range
-    fixed: Array
+    bends: Array
     vials: Array  # (rows, points, standards): how far x moves per unit of each vial's error
 
     @classmethod
@@ -117,7 +144,7 @@ class Design(Struct, frozen=True):
         values, slopes = shared.shape.basis(frame.position(np.append(x, [frame.low, frame.top])))
         moves = (x[..., None] == standards) * shared.vial_sizes * vials
         values, ends, slopes = values[:-2].reshape(*x.shape, -1), values[-2:], slopes[:-2]
-        return cls(x, values, slopes.reshape(values.shape), ends, fixed_terms(frame, x), moves)
+        return cls(x, values, slopes.reshape(values.shape), ends, bends_at(frame, x), moves)
 
 
 class Linearised(Struct, frozen=True):
@@ -128,20 +155,22 @@ class Linearised(Struct, frozen=True):
     terms: Array  # (rows, points, terms)
     noise: Array  # (rows, points, sources): the variance of one reading, by source
     slope: Array
+    shared_value: Array  # of p, at what the vials really hold
 
     @classmethod
     def about(cls, design: Design, shared: Shared, rows: Rows) -> "Linearised":
         frame, slope = shared.frame, design.slopes @ shared.coefficients
         ends = design.ends @ shared.coefficients
-        value = design.values @ shared.coefficients + slope * (design.vials @ shared.vial_errors)
+        lever = shared.lever(design.x, slope)
+        value = design.values @ shared.coefficients + lever * (design.vials @ shared.vial_errors)
         profile = Profile(design.x, value, slope, *ends)
         scale, pivots = scale_parts(frame, rows.effects)
         gain = np.maximum(scale, LEAST_GAIN)
-        columns = scale[..., None] * np.concatenate([design.values, design.vials * slope[..., None]], axis=2)
+        columns = scale[..., None] * np.concatenate([design.values, design.vials * lever[..., None]], axis=2)
         columns[..., : design.ends.shape[1]] -= (pivots @ design.ends)[:, None]
-        terms = unit_terms(frame, profile, design.fixed, gain, rows.effects.shape[1])
+        terms = unit_terms(frame, profile, design.bends, gain, rows.effects.shape[1])
         noise = noise_terms(frame, profile, gain) * (shared.variances[NOISE] * rows.noisiness[:, None, None])
-        return cls((1 - scale) * value + (pivots @ ends)[:, None], columns, terms, noise, gain * slope)
+        return cls((1 - scale) * value + (pivots @ ends)[:, None], columns, terms, noise, gain * slope, value)
 
 
 class UnitStep(Struct, frozen=True, kw_only=True):
@@ -169,6 +198,8 @@ def unit_step(table: Table, design: Design, shared: Shared, rows: Rows) -> UnitS
     spread = np.ones_like(rows.effects) * np.sqrt(rows.remoteness[:, None])
     spread[:, OPERATOR], spread[:, OFFSET + 1 :] = rows.operator_sd, np.sqrt(rows.oddness[:, None])
     roots = spread[..., None] * shared.term_root
+    if shared.scale_sd is not None:
+        roots = _with_scale_penalty(roots, shared.gauges(rows), shared.scale_sd)
     terms = (model.terms * whiten[..., None]) @ roots
     covariance = np.linalg.inv(np.eye(spread.shape[1]) + terms.mT @ terms)
     known = model.base + model.terms[..., OPERATOR] * rows.operator_mean[:, None]
@@ -182,6 +213,14 @@ def unit_step(table: Table, design: Design, shared: Shared, rows: Rows) -> UnitS
         smoother=covariance @ terms.mT,
         target=(table.y - known) * whiten,
     )
+
+
+def _with_scale_penalty(roots: Array, gauges: Array, sd: float) -> Array:
+    """Makes the penalty on the scale (A_i - 1)² / sd². Given A_i, the other effects' prior stays."""
+    loadings = gauges[:, None, 1:] @ roots[:, 1:]
+    spreads = np.sqrt(squares(loadings))[..., None]
+    ratios = np.minimum(sd / spreads, np.maximum(WIDEST_SPREAD / spreads, 1))
+    return roots + (ratios - 1) * (roots @ loadings.mT) @ loadings / spreads**2
 
 
 class Sweep(Struct, frozen=True, kw_only=True, dict=True):
@@ -233,7 +272,7 @@ def shared_step(step: UnitStep, shared: Shared, known_root: Array | None = None)
     else:
         root, unknowns = (
             known_root,
-            np.append(shared.coefficients, shared.vial_errors) / prior_sd.clip(1e-300),
+            np.append(shared.coefficients, shared.vial_errors) / prior_sd,
         )
     solution = np.append(-unknowns, 1)
     return Sweep(

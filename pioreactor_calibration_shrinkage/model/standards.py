@@ -18,18 +18,23 @@ class Standard(Struct, frozen=True, kw_only=True):
 def standards_of(solution: Solution) -> tuple[Standard, ...]:
     shared, frame = solution.shared, solution.shared.frame
     labels, moves = shared.standards, shared.vial_sizes * shared.vial_errors
-    sds = (
-        shared.vial_sizes
-        * (np.sqrt(squares(solution.sweep.root)) * shared.prior_sd)[shared.coefficients.size :]
-    )
+    sds = (np.sqrt(squares(solution.sweep.root)) * shared.prior_sd)[shared.coefficients.size :]
     # The fit takes a vial's error to first order. What it reads as comes from the curve itself.
     values, slopes = shared.curve(labels)
-    signal, curve = values + slopes * moves, np.maximum.accumulate(shared.curve(frame.grid)[0])
+    signal, curve = (
+        values + shared.lever(labels, slopes) * moves,
+        np.maximum.accumulate(shared.curve(frame.grid)[0]),
+    )
     fits = np.where(
         (signal > curve[0]) & (signal < curve[-1]), np.interp(signal, curve, frame.grid), labels + moves
     )
-    sizes = np.where(labels, np.abs(labels), shared.first_gap)
-    columns = (labels * frame.x_unit, fits * frame.x_unit, (fits - labels) / sizes, sds / sizes, shared.off)
+    columns = (
+        labels * frame.x_unit,
+        fits * frame.x_unit,
+        (fits - labels) / shared.vial_sizes,
+        sds,
+        shared.off & (labels <= frame.top),
+    )
     readers = solution.design.vials[solution.table.used].astype(bool).sum(axis=0)
     return tuple(
         Standard(x=x, fits_x=fits_x, error=error, sd=sd, off=off)

@@ -8,37 +8,33 @@ import numpy as np
 from msgspec import Struct
 
 from .frame import Frame
-from .problem import BLANK_ALLOWANCE, Array, Form, Mask, Settings
+from .problem import Array, Form, Mask, Settings
 
 # Every source of variance, with the median of the prior on its standard deviation.
 PRIOR_MEDIANS = {
     "operator": 1.0,  # of a whole calibration. Its size is stated or comes from the history
-    "scale": 0.06,  # of the whole signal
+    "scale": 0.1,  # of the whole signal
     "scale_above_blank": 0.08,
     "scale_below_top": 0.01,  # sensors that differ at the blank and agree once saturated
     "offset": 0.005,
-    "stretch": 0.02,  # of x: a longer light path
+    "stretch": 0.04,  # of x: a longer light path
     "shift": 0.003,  # of x: a stirrer that stalls later
-    "blank": 0.002,  # stray light, which the first cells hide
-    "bend": 0.008,  # smooth departures of the signal
-    "warp": 0.004,  # smooth relative departures of x
+    "bend": 0.007,  # smooth departures that leave both ends alone
     "floor": 0.002,
     "pipetting": 0.02,
-    "flicker": 0.003,  # noise in proportion to the signal
+    "flicker": 0.008,  # noise in proportion to the signal
     "vials": 0.01,  # the relative error of a standard, which all units that read it share
 }
 SOURCES = tuple(PRIOR_MEDIANS)
 PRIOR_LOG_VARIANCE = 2 * np.log(list(PRIOR_MEDIANS.values()))
-PRIOR_SD = 2.5  # of a log variance: a standard deviation may well be 3.5 times its median, or as far below
-OPERATOR, SCALE, ABOVE_BLANK, BELOW_TOP, OFFSET, STRETCH, SHIFT, BLANK, BEND, WARP = range(10)
-FLOOR, PIPETTING, FLICKER, VIALS = range(10, 14)
+PRIOR_SD = 3.0  # of a log variance: a standard deviation may well be 3.5 times its median, or as far below
+OPERATOR, SCALE, ABOVE_BLANK, BELOW_TOP, OFFSET, STRETCH, SHIFT, BEND = range(8)
+FLOOR, PIPETTING, FLICKER, VIALS = range(8, 12)
 NOISE = slice(FLOOR, VIALS)
 
-BEND_WAVES = np.arange(4) + 0.5  # half-periods of sines, which start at the blank and may end anywhere
-WARP_WAVES = np.arange(1, 6)  # half-periods of cosines
-BEND_SD, WARP_SD = (2 * BEND_WAVES) ** -1.5, WARP_WAVES**-1.0
-BLANK_REACH = 0.15  # of the standards
-SOURCE_OF_TERM = np.concatenate([np.arange(BEND), [BEND] * BEND_WAVES.size, [WARP] * WARP_WAVES.size])
+BEND_WAVES = np.arange(1.0, 5.0)  # half-periods of sines
+BEND_SD = BEND_WAVES**-2
+SOURCE_OF_TERM = np.minimum(np.arange(BEND + BEND_WAVES.size), BEND)
 OFFSET_PER_BASELINE = 25  # a signal that sits far from zero is expected to differ more in its offset
 LEAST_GAIN = 0.05
 
@@ -63,14 +59,12 @@ class Profile(Struct, frozen=True):
     top: float
 
 
-def fixed_terms(frame: Frame, x: Array) -> Array:
-    """The part of the last terms that does not depend on the shared curve."""
-    rank = frame.rank(x)[..., None]
-    bends, warps = BEND_SD * np.sin(np.pi * rank * BEND_WAVES), WARP_SD * np.cos(np.pi * rank * WARP_WAVES)
-    return np.concatenate([np.exp(-rank / BLANK_REACH), bends, warps], axis=-1)
+def bends_at(frame: Frame, x: Array) -> Array:
+    """Sines in the standards' rank, per unit of rank: times a signal, they follow its size on any spacing."""
+    return BEND_SD * BEND_WAVES * np.pi * np.sinc(frame.rank(x)[..., None] * BEND_WAVES)
 
 
-def unit_terms(frame: Frame, shared: Profile, fixed: Array, gain: Array, count: int) -> Array:
+def unit_terms(frame: Frame, shared: Profile, bends: Array, gain: Array, count: int) -> Array:
     """(rows, points, terms). `gain` is a column. The core model has the first two terms alone."""
     whole, dark = _responses(frame, shared)
     slope = gain * shared.slope
@@ -84,9 +78,11 @@ def unit_terms(frame: Frame, shared: Profile, fixed: Array, gain: Array, count: 
         baseline = min(abs(shared.blank), abs(shared.top))
         terms[..., OFFSET] = dark * np.hypot(1, OFFSET_PER_BASELINE * baseline)
         terms[..., STRETCH] = slope * shared.x
-        terms[..., SHIFT] = slope
-        terms[..., BLANK:] = fixed * gain[..., None]
-        terms[..., -WARP_WAVES.size :] *= (shared.slope * (np.abs(shared.x) + BLANK_ALLOWANCE))[..., None]
+        terms[..., SHIFT] = slope * np.sqrt(
+            np.log1p(frame.spacing) / frame.spacing
+        )  # less, if the first standards are close
+        size = (np.abs(shared.value - shared.blank) + frame.position(shared.x)) / 2
+        terms[..., BEND:] = bends * (gain * size)[..., None]
     return terms
 
 
