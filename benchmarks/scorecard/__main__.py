@@ -53,15 +53,6 @@ SIMULATED: dict[str, tuple[Callable[[np.random.Generator], Draw], float]] = {
     "pump-wear": (partial(pump_cluster, visits=6, visit_sd=0.01, retubed=0.3, wear=0.025), 1.0),
     "stirring": (stirring_cluster, 1.35),
 }
-# file stem: the bars for the plans two-vials and most; a file not listed here has none
-MEASURED = {
-    "pioreactor_od90": (3.0, 5.0),
-    "pioreactor_od135": (3.7, 6.0),
-    "evolver_yeast_od90": (1.0, 1.0),
-    "evolver_ecoli_od135": (0.87, 0.9),
-    "evolver_cnpem8_od135": (1.8, 3.0),
-    "chibio_b_wide": (1.0, 1.0),
-}
 OVERALL = 2.0  # geometric mean of all the ratios
 BASELINES = {"own": own, "blog": blog, "joined": joined}
 
@@ -88,8 +79,9 @@ def scenarios(data: Path | None) -> dict[str, tuple[Callable[[np.random.Generato
     found = dict(SIMULATED)
     for path in sorted(data.glob("*.csv") if data else ()):
         units = read_measured(path)
-        for plan, bar in zip(("two-vials", "most"), MEASURED.get(path.stem, (0, 0)), strict=True):
-            found[f"{path.stem}:{plan}"] = (partial(measured_cluster, units=units, plan=plan), bar)
+        # These have no bar. A curve that follows a vial's error scores well here: see versus.py.
+        for plan in ("two-vials", "most"):
+            found[f"{path.stem}:{plan}"] = (partial(measured_cluster, units=units, plan=plan), 0)
     return found
 
 
