@@ -156,9 +156,11 @@ class Group(Struct, frozen=True, kw_only=True, dict=True):
 
 
 def stated_errors(readings: Readings, settings: Settings) -> Array:
-    """Each calibration's operator's error, and 0 where none was stated."""
-    usual = settings.operator_error or 0.0
-    return np.array([settings.unit_operator_errors.get(unit, usual) for unit in readings.unit.tolist()])
+    """Each calibration's operator's error, and NaN where none was stated."""
+    errors = [
+        settings.unit_operator_errors.get(unit, settings.operator_error) for unit in readings.unit.tolist()
+    ]
+    return np.array(errors, dtype=float)
 
 
 def group_of(learnt: Solution, calibrations: Indices, readings: Readings, settings: Settings) -> Group:
@@ -170,11 +172,7 @@ def group_of(learnt: Solution, calibrations: Indices, readings: Readings, settin
     last, rows, operator_error = np.cumsum(counts) - 1, learnt.rows, settings.operator_error or 0.0
     rows = replace(rows, operator_sd=np.hypot(rows.operator_sd, np.sqrt(scales.rounding)))
     if units.size < unit.size:
-        stated = (
-            stated_errors(readings, settings)[calibrations[last]]
-            if settings.operator_error is not None or settings.unit_operator_errors
-            else None
-        )
+        stated = stated_errors(readings, settings)[calibrations[last]]
         series = scales.series(unit, readings.days[calibrations])
         rows, operator_error = with_histories(rows, series, scales, stated)
     unpulled = settle(learnt, replace(learnt.shared, mixing=learnt_mixing(learnt.sweep)), rows)

@@ -32,7 +32,7 @@ class Pool(Struct, frozen=True):
     def group(self, calibrations: Indices, start: Group | None = None) -> Group:
         """`start` must have had all of these calibrations. Its range and scales are kept."""
         raw, settings = self.raw.rows(calibrations), self.settings
-        errors = stated_errors(self.readings, settings)[calibrations]
+        errors = np.nan_to_num(stated_errors(self.readings, settings)[calibrations])
         if start is None:
             learnt = first_solution(raw, frames_for(raw, self.readings.form, settings), settings, errors)
         elif replace(start.settings, lambda_a=None) != replace(settings, lambda_a=None):

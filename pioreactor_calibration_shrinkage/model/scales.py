@@ -57,10 +57,10 @@ def scales_of(solution: Solution) -> Scales:
     return Scales(fitted=1 + fitted, own=1 + own, variance=variance, rounding=rounding, gauge=typical)
 
 
-def with_histories(rows: Rows, series: Series, scales: Scales, stated: Array | None) -> tuple[Rows, float]:
+def with_histories(rows: Rows, series: Series, scales: Scales, stated: Array) -> tuple[Rows, float]:
     """How far each unit's last calibration is off its history becomes the prior on its operator's error."""
     elasticity, last = scales.elasticity, series.last
-    histories = follow(series, None if stated is None else float(np.median(stated)) * abs(elasticity))
+    histories = follow(series, stated * abs(elasticity))
     mean, sd = np.zeros(series.unit.size), np.full(series.unit.size, EARLIER_SD)
     noise, noisiness = (series.variance - scales.rounding)[last], rows.noisiness.copy()
     mean[last] = np.expm1(series.value[last] - histories.level) / elasticity
@@ -68,7 +68,7 @@ def with_histories(rows: Rows, series: Series, scales: Scales, stated: Array | N
     if scales.gauge.size == ABOVE_BLANK:  # the scale is all there is, and the history may know it best
         noisiness[last] *= np.minimum(histories.variance / noise, 1)
     rows = replace(rows, operator_mean=mean, operator_sd=sd, noisiness=noisiness)
-    return rows, float(np.median(histories.operator_error)) / abs(elasticity)
+    return rows, histories.operator_error / abs(elasticity)
 
 
 def spread_of(shared: Shared, scales: Scales) -> float:
