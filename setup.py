@@ -24,7 +24,6 @@ REQUIREMENTS = (
     "openpyxl>=3.1,<3.2",
     "plotext>=5.2.8,<6",
     "PyYAML>=6.0",
-    "scipy>=1.13",
 )
 TEST_REQUIREMENTS = (
     "Adafruit-Blinka~=9.1",  # the host imports it before it reads even a mock photodiode
@@ -38,6 +37,7 @@ TEST_REQUIREMENTS = (
     "pytest",
     "ruff~=0.17.8",
     "ruptures",
+    "scipy",
     "setuptools>=70.1",
     "statsmodels",
     "types-PyYAML",

@@ -1,32 +1,36 @@
 """Measure `validate`, `vials`, `drift` and their speed. The clusters are simulated, unless given by path.
 
-python benchmarks/evidence.py [errors] [vials] [steps] [speed] [--draws N] [--clusters CSV ...] [--raman CSV]
+python benchmarks/evidence.py [errors] [advice] [vials] [steps] [speed] [--draws N] [--clusters CSV ...]
 """
 
 import argparse
 import csv
 import dataclasses
+import os
+import resource
 import subprocess
 import sys
 import tempfile
-import time
 from functools import partial
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
 import simulated
+from msgspec import convert, to_builtins
 from msgspec.structs import replace
+from pioreactor.utils.splines import spline_fit
 from simulated import write_files
 
 from pioreactor_calibration_shrinkage import pool
-from pioreactor_calibration_shrinkage.calibrations.record import Poly
+from pioreactor_calibration_shrinkage.calibrations.record import CurveData, Poly
 from pioreactor_calibration_shrinkage.checks.new_reactor import as_new_reactors, errors_of
 from pioreactor_calibration_shrinkage.checks.variance import lag_correlations
 
 VIALS = (1, 2, 3)
 FULL_UNITS = 3
 RANDOM_CHOICES = 10
-REPEATS = 5  # of each timing, of which the shortest counts
+REPEATS = 2  # of each timing, of which the shortest counts
 
 CLUSTERS = {
     "typical": (simulated.od, {}),
@@ -39,15 +43,38 @@ CLUSTERS = {
     "pump history": (partial(simulated.pumps, units=8, visits=4, operator_error=0.03), {}),
     "stirring": (simulated.stirrers, {}),
 }
+MORE_CLUSTERS = {
+    "class, 10% stated": (
+        partial(simulated.od, standards=(6,) * 12, operator_error=0.1),
+        {"operator_error": 10},
+    ),
+    "class, 10% not stated": (partial(simulated.od, standards=(6,) * 12, operator_error=0.1), {}),
+    "pumps, 10% stated": (partial(simulated.pumps, operator_error=0.1), {"operator_error": 10}),
+    "long pump history": (partial(simulated.pumps, visits=8, operator_error=0.05), {}),
+    "careful pump history": (partial(simulated.pumps, visits=4, step=0.2, wear=0.02), {}),
+    "stirring history": (partial(simulated.stirrers, visits=4), {}),
+    "two vials": (partial(simulated.od, standards=(8,) * 3 + (1,) * 6), {}),
+    "unlike shapes": (partial(simulated.od, standards=(14,) * 6, noise=0.002, shape_sd=0.5), {}),
+    "two kinds": (partial(simulated.od, family="falling", second_kind=2.5), {}),
+    "straight": (partial(simulated.od, standards=(10,) * 4, family="straight", noise=0.01), {}),
+    "exact stirring": (partial(simulated.stirrers, units=3, noise=0.002), {}),
+}
 
 
 def true_error(cluster, unit, curve, skipped=()):
-    """In percent, in the direction of use, with none of the code under test. The truth skips nothing."""
+    """The truth skips nothing."""
+    ends = curve.x[[0, -1]] if cluster.device == "od90" else (None, None)
+    return _true_error(cluster, unit, lambda y: np.clip(curve.x_at(y), *ends))
+
+
+def _true_error(cluster, unit, x_at):
+    """In percent, in the direction of use, with none of the code under test."""
     if cluster.device == "od90":
-        return cluster.error(unit, lambda y: np.clip(curve.x_at(y), curve.x[0], curve.x[-1]))
+        return cluster.error(unit, x_at)
     wanted = cluster.truths[unit](cluster.probes)
-    delivered = cluster.truths[unit](curve.x_at(wanted))
-    return 100 * np.mean(np.abs(delivered - wanted) / (wanted + 0.05 * np.ptp(wanted)))
+    return 100 * np.mean(
+        np.abs(cluster.truths[unit](x_at(wanted)) - wanted) / (wanted + 0.05 * np.ptp(wanted))
+    )
 
 
 def reported_and_true(cluster, settings):
@@ -71,6 +98,50 @@ def errors(options):
         draws = [reported_and_true(make(rng), settings) for _ in range(options.draws)]
         means = [np.mean([draw[count] for draw in draws if count in draw], axis=0) for count in (0, *VIALS)]
         print(f"{name:14}", *(f"{a:6.2f} /{b:5.2f} /{c:5.2f} ({a / c:.2f})" for a, b, c in means), flush=True)
+
+
+def in_use(cluster):
+    """Its inventory, with the curves that the host would fit."""
+
+    def own_fit(each):
+        x, y = np.array(each.x), np.array(each.y)
+        if cluster.device == "media_pump":
+            return Poly((float(x @ y / (x @ x)), 0.0))
+        return convert(to_builtins(spline_fit(list(each.x), list(each.y))), CurveData)
+
+    inventory = cluster.inventory()
+    return replace(
+        inventory, calibrations=tuple(replace(c, curve=own_fit(c)) for c in inventory.calibrations)
+    )
+
+
+def advice_and_truth(cluster, options):
+    """The advice, and the true errors today and after saving, of each unit that gets a curve."""
+    fit, pairs = pool(in_use(cluster), **options), []
+    for name, change in fit.units.items():
+        unit = int(name.removeprefix("unit")) - 1
+        ways = (lambda y, curve=curve: curve.read(y).value for curve in (change.today, fit.curves[name]))
+        pairs.append([_true_error(cluster, unit, way) for way in ways])
+    return fit.advice, np.reshape(pairs, (-1, 2))
+
+
+def advice(options):
+    print(
+        "Simulated. True error today / after saving, %; how often `save`; units written over 1.5x and 2% worse"
+    )
+    ratios, saved = [], []
+    for name, (make, settings) in (CLUSTERS | MORE_CLUSTERS).items():
+        rng = np.random.default_rng(options.seed)
+        draws = [advice_and_truth(make(rng), settings) for _ in range(options.draws)]
+        draws = [(said == "save", errors) for said, errors in draws if errors.size]
+        ratios += [errors[:, 0].mean() / errors[:, 1].mean() for _, errors in draws]
+        saved += [is_saved for is_saved, _ in draws]
+        old, new = np.concatenate([errors for _, errors in draws]).T
+        share, harmed = np.mean(saved[-len(draws) :]), np.mean((new > 1.5 * old) & (new > old + 2))
+        print(f"{name:22}{old.mean():6.2f} /{new.mean():6.2f}{share:6.0%}{harmed:7.1%}", flush=True)
+    for low, high in pairwise([0, 0.9, 1.1, 1.3, 2, np.inf]):
+        among = np.array(saved)[(np.array(ratios) >= low) & (np.array(ratios) < high)]
+        print(f"True gain of {low} to {high} times: `save` on {among.sum()} of {among.size} clusters")
 
 
 def chosen_and_random(cluster, rng, judge=true_error):
@@ -164,35 +235,33 @@ def steps(options):
 
 
 def speed(options):
-    print(
-        "Simulated, 16 units with 8 calibrations each (od once: with one). Whole process, against a dry run"
-    )
-    rng, program = np.random.default_rng(options.seed), Path(sys.executable).with_name("pio-shrinkage")
+    print("Simulated. CPU seconds of the whole process, children included; and of the checkout in --against")
+    rng = np.random.default_rng(options.seed)
     clusters = {
-        "od once": simulated.od(rng, (6,) * 16),
-        "od": simulated.od(rng, (6,) * 16, visits=8),
-        "pumps": simulated.pumps(rng, 16, visits=8, operator_error=0.03, step=0.2),
+        "16 OD": simulated.od(rng, (7,) * 16),
+        "100 OD": simulated.od(rng, (7,) * 100),
+        "16 x 12 stirring": simulated.stirrers(rng, 16, visits=12),
     }
+    checkouts = [Path(__file__).parents[1], *filter(None, [options.against])]
     for name, cluster in clusters.items():
         with tempfile.TemporaryDirectory() as folder:
-            write_files(
-                [replace(each, curve=Poly((1.0, 0.0))) for each in cluster.inventory().calibrations], folder
-            )
-            commands = [["--dry-run", "--yes"], ["validate"], ["sensitivity"], ["drift"], ["vials"]]
-            rounds = [
-                [_seconds([program, *each, "--from", folder]) for each in commands] for _ in range(REPEATS)
-            ]
-        base, *others = np.min(rounds, axis=0)
-        ratios = (
-            f"{each[0]} {seconds / base:.2f}x" for each, seconds in zip(commands[1:], others, strict=True)
-        )
-        print(f"{name:8} dry run {base:.2f} s", *ratios, sep="   ", flush=True)
+            write_files(in_use(cluster).calibrations, Path(folder, "in"))
+            for command in ("--dry-run", "validate", "sensitivity", "vials", "--dry-run --report r.html"):
+                rounds = [[_seconds(command, each, folder) for each in checkouts] for _ in range(REPEATS)]
+                print(
+                    f"{name:18}{command:28}", *(f"{each:6.2f}" for each in np.min(rounds, axis=0)), flush=True
+                )
 
 
-def _seconds(command):
-    start = time.perf_counter()
-    subprocess.run(command, check=True, capture_output=True)
-    return time.perf_counter() - start
+def _seconds(command, checkout, folder):
+    program = [Path(sys.executable).with_name("pio-shrinkage"), *command.split(), "--from", "in"]
+    before, environment = (
+        resource.getrusage(resource.RUSAGE_CHILDREN),
+        os.environ | {"PYTHONPATH": str(checkout)},
+    )
+    subprocess.run(program, check=True, capture_output=True, cwd=folder, env=environment)
+    after = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
 
 
 def raman(path):
@@ -208,12 +277,13 @@ def raman(path):
 
 
 def main():
-    parts = {part.__name__: part for part in (errors, vials, steps, speed)}
+    parts = {part.__name__: part for part in (errors, advice, vials, steps, speed)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("parts", nargs="*", help=f"any of {', '.join(parts)}; default: all")
     parser.add_argument("--draws", type=int, default=20)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--clusters", type=Path, nargs="+", default=[], help="measured, for vials")
+    parser.add_argument("--against", type=Path, help="another checkout, for speed")
     parser.add_argument("--raman", type=Path, help="with the columns unit, day and mean_intensity")
     options = parser.parse_args()
     if unknown := set(options.parts) - parts.keys():

@@ -12,6 +12,7 @@ from .checks.glance import glance
 from .checks.subject import Subject
 from .errors import ShrinkageError
 from .fit import Fit, Subgroup
+from .model import PoolFit
 from .model import Subgroup as Group
 from .options import Options
 from .pooling import faults
@@ -23,7 +24,7 @@ from .pooling.fitted_pool import FittedPool, fit_pools
 from .pooling.left_alone import left_alone_findings
 from .pooling.scope import calibrations_in_use, choose, options_by_device
 from .results import Finding, combined, require_pools, worst_first
-from .words import listed
+from .words import TYPED_DIGITS, listed, number
 
 
 def pool(calibrations: Inventory, **options: Any) -> Fit:
@@ -109,7 +110,7 @@ def _pool_fit(fitted: FittedPool, inventory: Inventory, options: Options, in_use
             heading=fitted.pool.title,
             advice="save",
             verdict="",
-            todo=worst_first([*findings, *_convergence(whole)]),
+            todo=worst_first([*findings, *_doubts(whole, model)]),
             left_alone=tuple(left_alone),
             quantity=words.used.label,
             subgroups=subgroups,
@@ -153,7 +154,17 @@ def _subgroup(group: Group, units: Sequence[str]) -> Subgroup:
     )
 
 
-def _convergence(whole: Subgroup) -> Iterator[Finding]:
+def _doubts(whole: Subgroup, model: PoolFit) -> Iterator[Finding]:
+    if any(group.standards_disagree for group in model.groups):
+        errors = {each.x: abs(each.error) for group in model.groups for each in group.standards}
+        worst = [number(x, TYPED_DIGITS) for x in sorted(sorted(errors, key=errors.__getitem__)[-3:])]
+        yield Finding(
+            None,
+            "urgent",
+            "The standards disagree with one another: no smooth curve fits their labels, least "
+            f"of all at {listed(worst)}.",
+            "Check the labels and the dilutions, or make the standards up afresh.",
+        )
     if not whole.converged:
         yield Finding(None, "urgent", "The fit did not settle.", "Check the curves against the points.")
 

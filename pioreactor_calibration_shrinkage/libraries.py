@@ -13,9 +13,9 @@ from importlib.util import find_spec
 from .errors import ShrinkageError
 
 # The host itself brings click, msgspec, PyYAML and Jinja2.
-REQUIREMENTS = {"numpy": "numpy>=2.0", "plotext": "plotext>=5.2.8,<6", "scipy": "scipy>=1.13"}
+REQUIREMENTS = {"numpy": "numpy>=2.0", "plotext": "plotext>=5.2.8,<6"}
 FOR_WORKBOOKS = {"openpyxl": "openpyxl>=3.1,<3.2"}  # all else works without it
-# Where the host's updater gets its wheels. The main image is 32-bit ARM, for which PyPI has no scipy.
+# Where the host's updater gets its wheels. The main image is 32-bit ARM, for which PyPI has no numpy.
 ARM_WHEELS = "--extra-index-url=https://piwheels.org/simple"
 
 
@@ -53,11 +53,9 @@ def _platforms() -> str:
 
 
 def _requirements(missing: list[str]) -> list[str]:
-    """scipy brings numpy along, so numpy is held to its pin even where it is not missing."""
     pins = _pins()
-    names = sorted({*missing, "numpy"} if "scipy" in missing else missing)
     return [
-        f"{name}=={pins[name]}" if name in pins else (REQUIREMENTS | FOR_WORKBOOKS)[name] for name in names
+        f"{name}=={pins[name]}" if name in pins else (REQUIREMENTS | FOR_WORKBOOKS)[name] for name in missing
     ]
 
 
@@ -73,7 +71,7 @@ def _pins() -> dict[str, str]:
 
 
 def install_missing() -> None:
-    """Wheels only, since compiling scipy on a leader could exhaust its memory."""
+    """Wheels only, since compiling numpy on a leader could exhaust its memory."""
     pip = [sys.executable, "-m", "pip", "install", "--only-binary=:all:", "--retries=1", "--timeout=15"]
     for wanted, task in ((REQUIREMENTS, "fit"), (FOR_WORKBOOKS, "read workbooks")):
         missing = missing_libraries(wanted)

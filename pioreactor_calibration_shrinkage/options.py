@@ -65,6 +65,7 @@ class Options(Struct, frozen=True, kw_only=True):
     degree: int | None = None
     lambda_a: float | None = None
     operator_error: float | None = None  # in percent
+    unit_operator_errors: tuple[tuple[str, float], ...] = ()  # given as that option's UNIT=PCT
     history: bool | None = None
     include_uncalibrated: bool = False
     keep: tuple[Point, ...] = ()
@@ -76,12 +77,15 @@ class Options(Struct, frozen=True, kw_only=True):
         """Check options that were typed, as in keep="pio1=0.5", or given as values: keep={"pio1": 0.5}."""
         fields: dict[str, Any] = {}
         for name, value in given.items():
-            if name not in cls.__struct_fields__:
+            if name not in _SINGLE | _REPEATABLE:
                 raise OptionError(
-                    f"There is no option {quoted(name)}. Use {', '.join(cls.__struct_fields__)}."
+                    f"There is no option {quoted(name)}. Use {', '.join(sorted(_SINGLE | _REPEATABLE))}."
                 )
             try:
-                if texts := _texts(value):
+                texts = _texts(value)
+                if name == "operator_error":
+                    texts, fields["unit_operator_errors"] = _by_unit(texts)
+                if texts:
                     fields[name] = _parse_field(name, texts)
             except OptionError as error:
                 raise OptionError(f"{name.replace('_', '-')}: {error}") from None
@@ -96,8 +100,13 @@ class Options(Struct, frozen=True, kw_only=True):
         for name, value in asdict(self).items():
             if value != defaults[name]:
                 texts = [",".join(value)] if name in ("units", "exclude") else _texts(value)
-                pairs += [(name.replace("_", "-"), text) for text in texts]
+                option = "operator_error" if name == "unit_operator_errors" else name
+                pairs += [(option.replace("_", "-"), text) for text in texts]
         return pairs
+
+    @property
+    def states_operator_error(self) -> bool:
+        return self.operator_error is not None or bool(self.unit_operator_errors)
 
     def includes(self, unit: str) -> bool:
         return unit not in self.exclude and (not self.units or unit in self.units)
@@ -144,6 +153,19 @@ def _parse_field(name: str, texts: list[str]) -> Any:
     if len(texts) > 1:
         raise OptionError("it is given more than once. Give one value.")
     return _SINGLE[name](texts[0])
+
+
+def _by_unit(texts: list[str]) -> tuple[list[str], tuple[tuple[str, float], ...]]:
+    """Those of the operator's errors that are for every unit, and those that name one."""
+    pairs = [parse_pair(text) if "=" in text else (EVERY_UNIT, text) for text in dict.fromkeys(texts)]
+    own = tuple(
+        (unit, parse_number(text.removesuffix("%"), "a percentage from 0 to 100, as in unit01=2", 0, 100))
+        for unit, text in pairs
+        if unit != EVERY_UNIT
+    )
+    if len(own) > len(dict(own)):
+        raise OptionError("one unit is given two values. Give one.")
+    return [text for unit, text in pairs if unit == EVERY_UNIT], own
 
 
 def _units(text: str) -> list[str]:
@@ -208,7 +230,7 @@ _SINGLE: dict[str, Callable[[str], Any]] = {
 
 
 def _refuse_contradictions(options: Options) -> None:
-    if options.lambda_a is not None and options.operator_error is not None:
+    if options.lambda_a is not None and options.states_operator_error:
         raise OptionError("lambda-a and operator-error are two ways to set one thing. Give one of them.")
     named = [each.unit for each in (*options.keep, *options.drop)] + [each.unit for each in options.correct]
     for unit in (*options.units, *dict(options.use), *named):

@@ -12,4 +12,4 @@ command=("$python" -P -m pioreactor_calibration_shrinkage.libraries)
 if id pioreactor >/dev/null 2>&1 && [ "$(id -un)" != pioreactor ]; then
     command=(sudo -u pioreactor "${command[@]}")
 fi
-"${command[@]}" || echo "Could not check for numpy, scipy and plotext. Run pio-shrinkage for the steps." >&2
+"${command[@]}" || echo "Could not check for numpy and plotext. Run pio-shrinkage for the steps." >&2

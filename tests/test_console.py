@@ -37,10 +37,10 @@ def test_wrapping_keeps_commands_whole():
 
 def test_a_missing_library_gives_the_steps(monkeypatch):
     def fit():
-        raise ModuleNotFoundError(name="scipy")
+        raise ModuleNotFoundError(name="numpy")
 
-    monkeypatch.setattr(libraries, "missing_libraries", lambda: ["scipy"])
+    monkeypatch.setattr(libraries, "missing_libraries", lambda: ["numpy"])
     result = invoke(fit)
     assert result.exit_code == 1
-    assert "This needs scipy" in result.stderr
+    assert "This needs numpy" in result.stderr
     assert "-m pip install --only-binary=:all: --no-index --find-links wheels 'numpy==" in result.stderr

@@ -278,7 +278,7 @@ def test_with_the_file_browser_off_too_the_remedy_is_given(cluster):
 
 
 def test_installing_adds_libraries_on_the_leader_only(cluster, wheel, tmp_path):
-    rig.install_wheel(wheel, tmp_path, without=("scipy", "plotext"))
+    rig.install_wheel(wheel, tmp_path, without=("plotext",))
     script = next(tmp_path.glob("lib/*/site-packages/*shrinkage/post_install.sh"))
     said = {}
     for unit in ("leader", "worker01"):

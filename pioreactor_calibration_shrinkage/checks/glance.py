@@ -9,6 +9,7 @@ from .drift import drift_of
 from .held_out import deciding, folds_of_standards, held_out_misses, history_contest, standards_contest
 from .sensitivity import Probes, Pull, pull_findings, pull_of
 from .subject import Subject, evenly
+from .vials import unsettled
 
 MOST_UNITS = 48  # an even sample of these gives nearly the same mean error as thousands
 
@@ -40,5 +41,5 @@ def glance(subject: Subject) -> Glance:
         HeldOut(standards, history_contest(subject)),
         pull,
         {unit: each.verdict for unit, each in drift.units.items()},
-        (*pull_findings(pull, fitted), *drift.todo),
+        (*pull_findings(pull, fitted), *unsettled(subject), *drift.todo),
     )

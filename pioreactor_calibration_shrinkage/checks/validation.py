@@ -68,8 +68,9 @@ class Validation(Result, frozen=True, kw_only=True):
     variance_percent: dict[str, float | None] | None  # by level
     autocorrelation: dict[str, dict[int, float]]
     reactors: int
+    favours_own: bool  # as in `Contest`
 
-    not_in_json: ClassVar[tuple[str, ...]] = ("reactors",)
+    not_in_json: ClassVar[tuple[str, ...]] = ("reactors", "favours_own")
 
 
 def validate(subject: Subject, folds: int | None = None, progress: Progress | None = None) -> Validation:
@@ -108,6 +109,7 @@ def validate(subject: Subject, folds: int | None = None, progress: Progress | No
             "across_calibrations": levels.across_calibrations,
         },
         reactors=len(subject.own),
+        favours_own=bool(contest and contest.favours_own),
     )
 
 

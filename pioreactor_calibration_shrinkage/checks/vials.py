@@ -1,5 +1,6 @@
 """Which standards to measure next, and on which unit."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from typing import ClassVar
 
@@ -14,6 +15,8 @@ from ..results import Finding, Result, worst_first
 from ..words import listed, percent
 from .subject import Progress, Steps, Subject, evenly, probes_on
 
+VAGUE_PERCENT = 4.0  # an expected error that is worth a warning
+SETTLED = 1 / 3  # of it: what one more standard must take away to be the remedy
 MOST_VIALS = 3
 MOST_CANDIDATES = 24
 CLASS_VIALS = 2  # as many as a verdict speaks of
@@ -60,6 +63,28 @@ def next_vials(subject: Subject, progress: Progress | None = None) -> Vials:
         new_unit=newcomer,
         gains_most=best,
     )
+
+
+def unsettled(subject: Subject) -> Iterator[Finding]:
+    """The units whose curves the data cannot tell, and the standard that would settle them."""
+    words, offered = subject.fitted.words, None
+    units: dict[float, dict[str, float]] = defaultdict(dict)
+    for unit in subject.own:
+        curve = subject.model.units[unit].curve
+        if (
+            100 * MEAN_ABSOLUTE * np.mean(subject.errors_from(curve, probes_on(curve.x), curve.sd))
+            > VAGUE_PERCENT
+        ):
+            offered = candidates(subject)[1] if offered is None else offered
+            if (found := plan_for_member(subject, unit, offered)).gain > SETTLED * found.error_percent[0]:
+                units[found.standards[0]][subject.fitted.name(unit)] = found.error_percent[0] / 100
+    for x, errors in units.items():
+        names, worst = list(errors), max(errors.values())
+        problem = (
+            f"The data cannot tell the curve of {listed(names)}, so errors of {percent(worst)} are likely."
+        )
+        remedy = f"Measure {standard_text(x, words)} there too, which would settle much of it."
+        yield Finding(names[0] if len(names) == 1 else None, "check", problem, remedy, worst)
 
 
 def standard_text(x: float, words: Device) -> str:

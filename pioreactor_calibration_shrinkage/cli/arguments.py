@@ -135,11 +135,11 @@ _FIT_OPTIONS = (
     _repeatable("--keep", metavar="UNIT=X", help="Keep a point that looks like a slip."),
     _repeatable("--drop", metavar="UNIT=X[:Y]", help="Leave a point out."),
     click.option("--include-uncalibrated", is_flag=True, help="Give units with no data the cluster's curve."),
-    click.option(
+    _repeatable(
         "--operator-error",
-        metavar="PCT",
+        metavar="[UNIT=]PCT",
         help="How far a whole calibration may be off: 0 for a careful expert, 10 for a class. "
-        "Default: only what repeats show.",
+        "Repeat it to give a unit its own. Default: only what repeats show.",
     ),
     click.option(
         "--history/--no-history",

@@ -11,6 +11,7 @@ from . import console
 from .arguments import Inputs, as_type, input_options, refuse_if
 
 if TYPE_CHECKING:
+    from ..checks.subject import Progress
     from ..fit import Fit
     from ..results import Result
 
@@ -25,21 +26,21 @@ if TYPE_CHECKING:
 )
 def validate(inputs: Inputs, folds: int | None) -> None:
     """How wrong will these curves be, and on a new reactor?"""
-    _check(inputs, lambda fit: fit.validate(folds))
+    _check(inputs, lambda fit, progress: fit.validate(folds, progress=progress))
 
 
 @click.command()
 @input_options
 def sensitivity(inputs: Inputs) -> None:
     """Does the answer depend on a setting?"""
-    _check(inputs, lambda fit: fit.sensitivity())
+    _check(inputs, lambda fit, progress: fit.sensitivity(progress=progress))
 
 
 @click.command()
 @input_options
 def vials(inputs: Inputs) -> None:
     """Which standards should I measure next?"""
-    _check(inputs, lambda fit: fit.next_vials())
+    _check(inputs, lambda fit, progress: fit.next_vials(progress=progress))
 
 
 @click.command()
@@ -75,7 +76,7 @@ def drift(inputs: Inputs, beta: float | None) -> None:
     )
 
 
-def _check(inputs: Inputs, ask: Callable[["Fit"], "Result"]) -> None:
+def _check(inputs: Inputs, ask: Callable[["Fit", "Progress"], "Result"]) -> None:
     from .inventory import load
 
     inventory = load(inputs)  # first, so that numpy loads while the workers answer
@@ -84,7 +85,9 @@ def _check(inputs: Inputs, ask: Callable[["Fit"], "Result"]) -> None:
 
     fits = pool_devices(inventory, inputs.options)
     console.tell(*(note for fit in fits for note in fit.notes))
-    _show([ask(fit) if fit.pools else fit for fit in fits], fits, inventory, inputs)
+    with console.progress("Checking") as progress:
+        results = [ask(fit, progress) if fit.pools else fit for fit in fits]
+    _show(results, fits, inventory, inputs)
 
 
 def _show(results: Sequence["Result"], fits: Sequence["Fit"], inventory: Inventory, inputs: Inputs) -> None:

@@ -56,7 +56,8 @@ def conclude(fits: Sequence[Fit], inputs: Inputs, saving: Saving, addition: Addi
     if inputs.report:  # before any saving, so that a failure here changes nothing
         from ..display.report import full_report
 
-        checked = [Checked.of(fit) for fit in fits if fit.units]
+        with console.progress("Checking, for the report") as progress:
+            checked = [Checked.of(fit, progress) for fit in fits if fit.units]
         console.save_report(full_report(fits, checked, program(inputs)), inputs.report)
     if decision == "quit":
         ending = Ending(["Not confirmed, so nothing was changed."], is_nothing_done=True)

@@ -43,8 +43,8 @@ def first_questions(inventory: Inventory, given: Options) -> list[Fit]:
         each_device = _pick_devices(inventory, each_device)
     each_device = [_pick_calibrations(inventory, options) for options in each_device]
     can_pool = any(choose(inventory, options).pools for options in each_device)
-    if can_pool and given.operator_error is None and given.lambda_a is None:
-        each_device = _ask_trust(each_device)
+    if can_pool and not given.states_operator_error and given.lambda_a is None:
+        each_device = _ask_trust(inventory, each_device)
     return [pool_device(inventory, options) for options in each_device]
 
 
@@ -69,7 +69,7 @@ def adjust(fits: Sequence[Fit]) -> list[Fit]:
         "Pick other calibrations, or skip units": lambda: [
             _pick_calibrations(inventory, o) for o in each_device
         ],
-        "Say how far the calibrations can be trusted": lambda: _ask_trust(each_device),
+        "Say how far the calibrations can be trusted": lambda: _ask_trust(inventory, each_device),
         "Advanced: set the degree and λ_A": lambda: _ask_settings(each_device),
         "Correct a value that was mistyped": lambda: correct_value(fits),
     }
@@ -141,12 +141,20 @@ def _table(units: Sequence[Choice], shows_all: bool) -> Table:
     return Table(titles[:width], tuple(each[:width] for each in cells), caption)
 
 
-def _ask_trust(each_device: list[Options]) -> list[Options]:
+def _ask_trust(inventory: Inventory, each_device: list[Options]) -> list[Options]:
     levels = list(TRUST_LEVELS.values())
     position = console.menu(
         f"How far can the calibrations be trusted? {TRUST_EXPLAINED}",
-        [*TRUST_LEVELS, "Another percentage", "Advanced: set the degree and λ_A"],
+        [
+            *TRUST_LEVELS,
+            "Another percentage",
+            "Advanced: set the degree and λ_A",
+            "A class, but some units were calibrated with care",
+        ],
     )
+    careful: tuple[tuple[str, float], ...] = ()
+    if position == len(levels) + 2:
+        careful, position = _ask_careful(inventory.units), len(levels) - 1
     if position > len(levels):
         return _ask_settings(each_device)
     if position == len(levels):
@@ -155,7 +163,18 @@ def _ask_trust(each_device: list[Options]) -> list[Options]:
                 "By how many percent?", lambda text: Options.parse(operator_error=text)
             ).operator_error
         )
-    return [replace(options, operator_error=levels[position], lambda_a=None) for options in each_device]
+    return [
+        replace(options, operator_error=levels[position], unit_operator_errors=careful, lambda_a=None)
+        for options in each_device
+    ]
+
+
+def _ask_careful(units: Sequence[str]) -> tuple[tuple[str, float], ...]:
+    console.display(Table(("No.", "Unit"), tuple((str(n), unit) for n, unit in enumerate(units, start=1))))
+    chosen = console.ask(
+        "Type the numbers of the careful ones:", partial(console.positions, count=len(units))
+    )
+    return tuple((units[position], 0.0) for position in sorted(set(chosen)))
 
 
 def _ask_settings(each_device: list[Options]) -> list[Options]:
@@ -165,5 +184,6 @@ def _ask_settings(each_device: list[Options]) -> list[Options]:
     degree = console.ask(question, lambda text: Options.parse(degree=text), default=old_degree).degree
     question = f"λ_A: 0 for no pull, 1 for halfway to the cluster, or auto [{old_pull}]:"
     pull = console.ask(question, lambda text: Options.parse(lambda_a=text), default=old_pull).lambda_a
-    error = now.operator_error if pull is None else None
-    return [replace(options, degree=degree, lambda_a=pull, operator_error=error) for options in each_device]
+    if pull is not None:
+        each_device = [replace(each, operator_error=None, unit_operator_errors=()) for each in each_device]
+    return [replace(options, degree=degree, lambda_a=pull) for options in each_device]

@@ -9,6 +9,7 @@ from ..model import BLANK_ALLOWANCE
 from ..words import counted, listed, number
 from .blocks import in_percent
 
+WARPS = {"log": "logarithmic", "shoulder": "shoulder-shaped"}
 REASONS = {
     "past_turn": "past the signal's turning point",
     "standard": "as a standard that was off on every unit",
@@ -16,10 +17,16 @@ REASONS = {
 
 
 def methods(pool: Fit, validation: Validation) -> str:
-    sentences = [_data(pool), _model(pool)]
+    sentences = [_data(pool), *_model(pool)]
     if pool.subgroups:
         sentences.append(f"The units fell into {len(pool.subgroups)} subgroups, which were pooled apart.")
     sentences += [_shrinkage(group, pool) for group in pool.subgroups or [pool]]
+    if own := [f"{in_percent(value)} for {unit}" for unit, value in pool.options.unit_operator_errors]:
+        sentences.append(f"That error was instead taken to be {listed(own)}.")
+    if any(each.earlier for each in pool.units.values()):
+        sentences.append(
+            "Each unit's present scale was estimated from all its calibrations, allowing for wear and steps."
+        )
     return " ".join([*sentences, *_exceptions(pool), *_errors(validation)])
 
 
@@ -36,19 +43,29 @@ def _data(pool: Fit) -> str:
     )
 
 
-def _model(pool: Fit) -> str:
-    degrees = sorted({group.degree for group in pool.subgroups or [pool] if group.degree})
-    solver = "by penalised alternating least squares"
+def _model(pool: Fit) -> Iterator[str]:
+    groups, solver = pool.fitted[0].model.groups, "by penalised alternating least squares"
     if pool.words.form == "proportional":
-        return f"Each unit's curve was a line through the origin with a scale of its own, fitted {solver}."
-    shape = f"polynomial of degree {' or '.join(map(str, degrees))}" if degrees else "smooth curve"
-    terms = (
-        "" if pool.options.model == "scale" else ", plus an offset and a smooth departure shrunk towards zero"
+        yield f"Each unit's curve was a line through the origin with a scale of its own, fitted {solver}."
+        return
+    degrees = sorted({group.degree for group in groups if group.degree})
+    shape = f"of degree {' or '.join(map(str, degrees))}" if degrees else "with a penalty on its higher terms"
+    if warps := sorted({WARPS.get(group.warp, group.warp) for group in groups if group.warp != "none"}):
+        shape += f", in a {' or '.join(warps)} transform of {pool.words.x.label}"
+    what, link = ("log signal", "plus") if groups[0].log_y else ("curve", "times")
+    terms = ", with an offset and smooth departures shrunk towards zero" * (pool.options.model != "scale")
+    yield (
+        f"Each unit's {what} was modelled as a shared polynomial ({shape}) {link} the unit's own "
+        f"{'log ' * groups[0].log_y}scale{terms}. It was fitted {solver}, with variances "
+        "estimated from the data, "
+        "and written as a monotone curve."
     )
-    return (
-        f"Each unit's curve was modelled as a shared {shape} times the unit's own scale{terms}, fitted "
-        f"{solver} and required to be monotone."
-    )
+    if any(group.standards for group in groups):
+        error = in_percent(100 * max(group.vial_error for group in groups))
+        yield (
+            f"A standard that several units read had an error common to them all (estimated SD {error}), "
+            "which the curves do not follow."
+        )
 
 
 def _shrinkage(group: Subgroup | Fit, pool: Fit) -> str:
@@ -97,9 +114,12 @@ def _errors(found: Validation) -> Iterator[str]:
     point = found.words.point
     if held_out := found.held_out:
         yield (
-            f"With one {point} held out at a time, the mean error was {in_percent(held_out.pooled.percent)}, "
-            f"against {in_percent(held_out.own.percent)} for each unit's own fit."
+            f"With each {point} held out from all units at once, and the curves refitted as they would be "
+            f"written, the mean error was {in_percent(held_out.pooled.percent)}, against "
+            f"{in_percent(held_out.own.percent)} for each unit's own fit."
         )
+        if found.favours_own:
+            yield "Held-out points share any error of their calibration, which favours a unit's own fit."
     if scores := found.against_readings.leave_one_reactor_out:
         errors = [f"{in_percent(score.percent)} with {count}" for count, score in scores.items()]
         yield (

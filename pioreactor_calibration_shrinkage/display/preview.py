@@ -130,7 +130,7 @@ def _evidence(found: Glance) -> Iterator[str]:
     contest, pull = found.held_out.deciding, found.sensitivity
     yield f"Checked: {contest.figures}." if contest else "Held-out error: unknown, with no point to spare."
     moved = in_percent(max(pull.moves_percent, 0.1))
-    yield f"The pull towards the cluster (λ_A) moves no unit by more than {moved} ({pull.most_moved})."
+    yield f"The pull towards the cluster (λ_A) moves no unit by more than about {moved} ({pull.most_moved})."
     verdicts = defaultdict(list)
     for unit, verdict in found.drift.items():
         verdicts[verdict].append(unit)
@@ -170,6 +170,8 @@ def _settings(group: Subgroup | Fit, pool: Fit) -> str:
             if group.operator_error_percent
             else "no operator error assumed"
         )
+    if own := [f"{in_percent(value)} on {unit}" for unit, value in given.unit_operator_errors]:
+        trust += f", but {listed(own)}"
     if pool.words.form == "proportional":
         shape = "a line through zero, as for every pump"
     else:

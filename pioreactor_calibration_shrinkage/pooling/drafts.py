@@ -102,7 +102,9 @@ def _origin(fitted: FittedPool, unit: int) -> dict[str, Any]:
             "model": fitted.settings.model,
             "degree": group.degree or "auto",
             "lambda_a": float(f"{group.lambda_a:.4g}"),
-            "operator_error_percent": round(100 * float(group.operator_error), 2),
+            "operator_error_percent": round(
+                100 * float(fitted.settings.unit_operator_errors.get(unit, group.operator_error)), 2
+            ),
         },
     }
 

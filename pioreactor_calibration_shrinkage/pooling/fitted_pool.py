@@ -53,7 +53,7 @@ def fit_pools(
     selection: Selection, options: Options, fit: Callable[[Readings, Settings], PoolFit] = fit_pool
 ) -> tuple[list[FittedPool], list[LeftAlone]]:
     """The pools that could be fitted, and the units that the selection or the fit leaves alone."""
-    fitted, left_alone, settings = [], list(selection.left_alone), _settings(options)
+    fitted, left_alone = [], list(selection.left_alone)
     for whole in selection.pools:
         words, odd = (
             whole.words,
@@ -63,7 +63,7 @@ def fit_pools(
         left_alone += [LeftAlone(unit, pool.device, MAGNITUDE) for unit in odd]
         if not pool.members:
             continue
-        gathered, failure = _gather(pool, options), ""
+        gathered, settings, failure = _gather(pool, options), _settings(pool, options), ""
         try:
             model = fit(gathered.readings, settings)
         except Unfittable as error:
@@ -79,10 +79,18 @@ def fit_pools(
     return fitted, left_alone
 
 
-def _settings(options: Options) -> Settings:
+def _settings(pool: Pool, options: Options) -> Settings:
+    stated = dict(options.unit_operator_errors)
+    own = {index: stated[each.unit] / 100 for index, each in enumerate(pool.members) if each.unit in stated}
     error = None if options.operator_error is None else options.operator_error / 100
     pull = options.lambda_a and min(options.lambda_a, STRONGEST_PULL)
-    return Settings(model=options.model, degree=options.degree, lambda_a=pull, operator_error=error)
+    return Settings(
+        model=options.model,
+        degree=options.degree,
+        lambda_a=pull,
+        operator_error=error,
+        unit_operator_errors=own,
+    )
 
 
 def _is_workable(calibration: Calibration) -> bool:

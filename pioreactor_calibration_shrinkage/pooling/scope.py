@@ -75,7 +75,9 @@ def _members(selection: Selection) -> list[Member]:
 
 def _check_names(inventory: Inventory, options: Options, devices: Sequence[str]) -> None:
     known = {*inventory.units, *inventory.unreachable, *inventory.excluded}
-    if unknown := sorted({*options.units, *options.exclude, *dict(options.use)} - known):
+    if unknown := sorted(
+        {*options.units, *options.exclude, *dict(options.use), *dict(options.unit_operator_errors)} - known
+    ):
         raise ShrinkageError(
             f"There is no unit {quoted(unknown[0])}. Choose from {listed(inventory.units, 20)}."
         )

@@ -1,4 +1,4 @@
-"""Hand a task to a short-lived process, so that the host's own keep no numpy, scipy or fit in memory."""
+"""Hand a task to a short-lived process, so that the host's own keep no numpy or fit in memory."""
 
 import logging
 import os

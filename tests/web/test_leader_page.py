@@ -120,6 +120,6 @@ def test_neither_missing_libraries_nor_a_broken_install_stop_the_server(cluster,
 
     output = ask()
     assert "STATUS 503 200 True" in output
-    assert "This needs numpy and scipy" in output
+    assert "This needs numpy," in output
     next(tmp_path.glob(f"lib/*/site-packages/{PACKAGE}/web/page.py")).write_text("raise RuntimeError")
     assert "STATUS 404 200 False" in ask()
