@@ -17,13 +17,13 @@ from pathlib import Path
 
 import numpy as np
 import simulated
-from msgspec import convert, to_builtins
 from msgspec.structs import replace
-from pioreactor.utils.splines import spline_fit
+from scipy.interpolate import CubicSpline
 from simulated import write_files
 
 from pioreactor_calibration_shrinkage import pool
-from pioreactor_calibration_shrinkage.calibrations.record import CurveData, Poly
+from pioreactor_calibration_shrinkage.calibrations.record import Poly, Spline
+from pioreactor_calibration_shrinkage.checks.host_fit import host_fits
 from pioreactor_calibration_shrinkage.checks.new_reactor import as_new_reactors, errors_of
 from pioreactor_calibration_shrinkage.checks.variance import lag_correlations
 
@@ -107,7 +107,10 @@ def in_use(cluster):
         x, y = np.array(each.x), np.array(each.y)
         if cluster.device == "media_pump":
             return Poly((float(x @ y / (x @ x)), 0.0))
-        return convert(to_builtins(spline_fit(list(each.x), list(each.y))), CurveData)
+        [fit] = host_fits([(x, y)], "free")
+        knots = np.unique(np.quantile(x, np.linspace(0, 1, fit.knots)))
+        pieces = CubicSpline(knots, CubicSpline(fit.x, fit.y)(knots), bc_type="natural").c[::-1].T
+        return Spline(tuple(knots.tolist()), tuple(map(tuple, pieces.tolist())))
 
     inventory = cluster.inventory()
     return replace(
@@ -126,9 +129,7 @@ def advice_and_truth(cluster, options):
 
 
 def advice(options):
-    print(
-        "Simulated. True error today / after saving, %; how often `save`; units written over 1.5x and 2% worse"
-    )
+    print("Simulated. True error today / after saving, %; how often `save`; units made 1.5x and 2% worse")
     ratios, saved = [], []
     for name, (make, settings) in (CLUSTERS | MORE_CLUSTERS).items():
         rng = np.random.default_rng(options.seed)
