@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from .calibrations.devices import device_named
 from .calibrations.pools import LeftAlone
 from .calibrations.record import Inventory
+from .checks.drift_findings import date_findings
 from .checks.glance import glance
 from .checks.subject import Subject
 from .errors import ShrinkageError
@@ -17,6 +18,7 @@ from .model import Subgroup as Group
 from .options import Options
 from .pooling import faults
 from .pooling.advice import advise, unit_findings
+from .pooling.carrying import with_carried
 from .pooling.changes import UnitChange, change_of, is_worse, landmarks_of
 from .pooling.curve import Curve
 from .pooling.drafts import drafts_of
@@ -57,6 +59,9 @@ def pool_device(inventory: Inventory, options: Options) -> Fit:
         for each in fitted
         if each.model.kept[each.model.readings.is_last[each.model.readings.calibration]].any()
     ]
+    for index, each in enumerate(fitted):
+        fitted[index], lost = with_carried(each, options)
+        left_alone += lost
     pools = [_pool_fit(each, inventory, options, in_use) for each in fitted]
     left_alone += [each for own in pools for each in own.left_alone]
     if not pools:
@@ -75,7 +80,10 @@ def pool_device(inventory: Inventory, options: Options) -> Fit:
         )
     largest = max(pools, key=lambda each: len(each.units))
     peers = [each.draft for each in largest.units.values()]
-    findings = tuple(left_alone_findings(left_alone, in_use, peers, largest.words))
+    findings = (
+        *left_alone_findings(left_alone, in_use, peers, largest.words),
+        *date_findings(inventory, options),
+    )
     whole = combined(pools, left_alone, findings)
     return _advised(
         replace(

@@ -36,7 +36,7 @@ def glance(subject: Subject) -> Glance:
     fitted, pull = subject.fitted, pull_of(Probes(subject), is_glance=True)
     misses = held_out_misses(subject, folds_of_standards(subject, evenly(list(subject.own), MOST_UNITS)))
     standards = standards_contest(subject, misses) if misses else None
-    drift = drift_of(fitted, is_glance=True)
+    drift = drift_of(fitted)
     return Glance(
         HeldOut(standards, history_contest(subject)),
         pull,

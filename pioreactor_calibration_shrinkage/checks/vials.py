@@ -49,7 +49,9 @@ def next_vials(subject: Subject, progress: Progress | None = None) -> Vials:
     known, offered = candidates(subject)
     newcomer = plan(subject, model, None, known if known.size >= MOST_VIALS else offered)
     units = {
-        fitted.name(unit): plan_for_member(subject, unit, offered) if unit in subject.own else newcomer
+        fitted.name(unit): plan_for_member(subject, unit, offered)
+        if unit in subject.own
+        else _without_points(subject, unit, newcomer)
         for unit in Steps(progress, len(model.units))(sorted(model.units))
     }
     best = max(units, key=lambda unit: units[unit].gain)
@@ -142,6 +144,17 @@ def plan(subject: Subject, fit: PoolFit, unit: int | None, offered: Array, measu
         errors.append(float(after[best]))
         covariance = covariance - np.outer(covariance[best], covariance[best]) / total[best]
     return NextVials(tuple(offered[picks].tolist()), tuple(errors), measured)
+
+
+def _without_points(subject: Subject, unit: int, newcomer: NextVials) -> NextVials:
+    """A unit's own points replace a carried curve, so they are advised only if they do better."""
+    if not subject.fitted.pool.members[unit].carried_from:
+        return newcomer
+    curve = subject.model.units[unit].curve
+    now = 100 * MEAN_ABSOLUTE * float(subject.errors_from(curve, probes_on(curve.x), curve.sd)[0].mean())
+    if newcomer.error_percent[-1] >= now:
+        return NextVials((), (now,))
+    return NextVials(newcomer.standards, (now, *newcomer.error_percent[1:]))
 
 
 def _verdict(newcomer: NextVials, unit: str, own: NextVials, words: Device) -> str:

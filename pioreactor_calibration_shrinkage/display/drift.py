@@ -4,35 +4,39 @@ import math
 from collections.abc import Iterator, Mapping
 
 from ..calibrations.devices import Device
-from ..checks.drift import Change, Drift, UnitDrift
+from ..checks.drift import Drift
+from ..checks.drift_findings import VERDICTS, Change, UnitDrift
 from ..history import TOLERANCE, LinearRange, Sweep
 from ..words import NO_VALUE, listed, number
 from .blocks import Block, Chart, Panel, Panels, Section, Span, Text, Trace, in_percent, section_for, table_of
 
-URGENCY = ("stepped", "wearing", "steady", "too few")
 MOST_DRAWN = 3  # more histories than this cannot be told apart in one chart
 REACH = 3.0  # the sweep is drawn to this many times the last β at which anything happens
 
 
 def drift_section(found: Drift) -> Section:
-    units = dict(
-        sorted(found.units.items(), key=lambda item: (URGENCY.index(item[1].verdict), not item[1].due))
-    )
+    units = dict(sorted(found.units.items(), key=lambda item: _urgency(item[1])))
     blocks: list[Block] = [
         table_of((_unit_cells(*item, found.words) for item in units.items()), _caption(found))
     ]
     details: list[Block] = []
     if any(len(each.calibrations) > 1 for each in units.values()):
-        blocks.insert(0, _history_chart(dict(list(units.items())[:MOST_DRAWN]), found))
-        panels = (Panel(_history_chart({unit: each}, found), each.verdict) for unit, each in units.items())
+        blocks.insert(0, _history_chart(dict(list(units.items())[:MOST_DRAWN])))
+        panels = (Panel(_history_chart({unit: each}), each.verdict) for unit, each in units.items())
         details.append(Panels(tuple(panels), "Each calibration's scale. An upright line marks a change."))
     return section_for(found, blocks, [*details, *_changes(units), *_beta(found), *_notes(found)])
+
+
+def _urgency(unit: UnitDrift) -> tuple[int, float, bool]:
+    largest = max((abs(each.percent) for each in unit.changes), default=0)
+    return VERDICTS.index(unit.verdict), -largest, not unit.due
 
 
 def _unit_cells(unit: str, each: UnitDrift, words: Device) -> dict[str, str]:
     return {
         "Unit": unit,
         "Verdict": each.verdict,
+        "Judged on": each.organism or NO_VALUE,
         "Wear a month": in_percent(each.wear_percent_per_month, signed=True),
         "Last calibrated": each.last_calibrated or NO_VALUE,
         "Due": NO_VALUE if each.due is None else "yes" if each.due else "no",
@@ -54,28 +58,34 @@ def _straightness(linear: LinearRange, words: Device) -> str:
     return {"straight": "straight", "curved": "bent throughout"}.get(linear.verdict, NO_VALUE)
 
 
-def _history_chart(units: Mapping[str, UnitDrift], found: Drift) -> Chart:
+def _history_chart(units: Mapping[str, UnitDrift]) -> Chart:
+    """Against the date, or else against the order of the calibrations."""
+    is_dated = all(each.timeline.days for each in units.values())
     traces, spans, is_alone = [], [], len(units) == 1
     for unit, each in units.items():
         line, names = each.timeline, ("calibration", "fitted level") if is_alone else (unit, unit)
-        traces.append(Trace(name=names[0], style="points", x=line.times, y=line.percents, unit=unit))
-        traces += [Trace(name=names[1], style="line", x=x, y=y, unit=unit) for x, y in line.segments]
+        times = line.days if line.days and is_dated else tuple(map(float, range(1, len(line.percents) + 1)))
+        traces.append(Trace(name=names[0], style="points", x=times, y=line.percents, unit=unit))
+        traces += [
+            Trace(name=names[1], style="line", x=(times[first], times[last]), y=y, unit=unit)
+            for (first, last), y in line.segments
+        ]
         for change in each.changes if is_alone else ():
-            time = line.times[each.calibrations.index(change.calibration)]
+            time = times[each.calibrations.index(change.calibration)]
             spans.append(Span(in_percent(change.percent, signed=True), time, time))
     return Chart(
         title=listed(list(units)),
-        x_label="Date" if found.has_clock else "Calibration",
+        x_label="Date" if is_dated else "Calibration",
         y_label="Change (%)",
         traces=tuple(traces),
         spans=tuple(spans),
-        x_scale="date" if found.has_clock else "linear",
+        x_scale="date" if is_dated else "linear",
     )
 
 
 def _changes(units: Mapping[str, UnitDrift]) -> Iterator[Block]:
     def cells(unit: str, change: Change, is_real: bool) -> dict[str, str]:
-        seen = "all units" if change.shared else "unconfirmed" if change.unconfirmed else "this unit"
+        seen = "beyond all units'" if change.shared else "unconfirmed" if change.unconfirmed else "this unit"
         return {
             "Unit": unit,
             "First calibration after": change.calibration,

@@ -101,7 +101,14 @@ def _exceptions(pool: Fit) -> Iterator[str]:
         yield f"Of the readings, {dropped:,} {'was' if dropped == 1 else 'were'} left out ({why})."
     if corrections := sum(len(each.member.corrections) for each in drafts):
         yield f"The user corrected {counted(corrections, 'mistyped value')}."
-    if borrowers := sum(each.source is None for each in pool.units.values()):
+    if carried := sum(each.carried_from is not None for each in pool.units.values()):
+        yield (
+            f"The curve was carried over to {counted(carried, 'further unit')} through each one's "
+            "pooled curve for "
+            "another organism, by the densities of the two that gave equal signals on the units "
+            "that had measured both."
+        )
+    if borrowers := sum(not (each.source or each.carried_from) for each in pool.units.values()):
         yield f"The shared curve was given to {counted(borrowers, 'further unit')} without data."
     if unfit := len(pool.fitted[0].pool.members) - len(drafts):
         yield f"No curve was accepted for {counted(unfit, 'further unit')}."

@@ -15,8 +15,8 @@ from .vials import vials_section
 
 
 def sections_of(result: Result) -> list[Section]:
-    """A fit gets one verdict for its device. A check gets one for each pool, where there are several."""
-    if isinstance(result, Fit) or len(result.pools) < 2:
+    """A fit and drift get one verdict for the device. The other checks get one for each pool."""
+    if isinstance(result, Fit | Drift) or len(result.pools) < 2:
         return [_section(result)]
     said = {finding for pool in result.pools for finding in pool.todo}
     rest = tuple(finding for finding in result.todo if finding not in said)

@@ -45,7 +45,15 @@ def unit_findings(
     if vague := _too_uncertain(changes, words):
         problem = f"The new curve is too uncertain to rely on anywhere for {_who(vague, changes)}."
         yield Finding(_only(vague), "check", problem, "Look for a slip, or measure more standards.")
-    if borrowers := [each.unit for each in changes if each.source is None]:
+    if carried := [each for each in changes if each.carried_from]:
+        names = [each.unit for each in carried]
+        problem = (
+            f"The {carried[0].organism} curve is carried over to {listed(names, MOST_NAMED)} "
+            "through each one's "
+            "calibration for another organism. That is untested on measured data."
+        )
+        yield Finding(_only(names), "note", problem, f"Check one with a {words.point}.")
+    if borrowers := [each.unit for each in changes if not (each.source or each.carried_from)]:
         problem = f"With no data, these get the cluster's curve and a wide interval: {listed(borrowers)}."
         yield Finding(_only(borrowers), "note", problem, "Calibrate them when you can.")
     sparse = [each.unit for each in changes if 0 < len(set(each.draft.member.source.x)) < FEWEST_TO_CHECK]

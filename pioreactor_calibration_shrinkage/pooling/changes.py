@@ -56,6 +56,7 @@ class UnitChange(Struct, frozen=True, kw_only=True):
     source: str | None
     earlier: tuple[str, ...]
     organism: str | None
+    carried_from: str | None  # with no points: the calibration for another organism that its curve rests on
     switches_from: str | None  # the organism of the curve in use, if that is another. "" if it names none
     compared_with: str | None
     curve: CurveData | None
@@ -141,6 +142,7 @@ def change_of(draft: Draft, today: Curve | None, marks: Landmarks, words: Device
         source=source.name if source.x else None,
         earlier=tuple(each.name for each in draft.member.earlier),
         organism=source.organism or None,
+        carried_from=draft.member.carried_from.name if draft.member.carried_from else None,
         switches_from=switches_from,
         compared_with=today.calibration.name if today else None,
         curve=draft.curve.calibration.curve,

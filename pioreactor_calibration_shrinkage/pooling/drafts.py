@@ -58,7 +58,7 @@ def drafts_of(fitted: FittedPool) -> Iterator[Draft]:
 def _draft(fitted: FittedPool, unit: int, kept: set[int], suspects: list[Suspect]) -> Draft | None:
     member, fit, form = fitted.pool.members[unit], fitted.model.units[unit], fitted.words.form
     group = fitted.model.group_of(unit)
-    written = for_host(fit.curve, form, group.exact_degree)
+    written = for_host(fit.curve, form, None if member.carried_from else group.exact_degree)
     if written is None:
         return None
     points = [point for position, point in enumerate(member.source.points) if position in kept]
@@ -72,6 +72,13 @@ def _draft(fitted: FittedPool, unit: int, kept: set[int], suspects: list[Suspect
     }
     if member.source.organism:
         provenance[ORGANISM_KEY] = member.source.organism
+    if old := member.carried_from:
+        references = list(fitted.references[unit][:MOST_PEERS_NAMED])
+        provenance["carried"] = {
+            "from": old.name,
+            ORGANISM_KEY: old.organism or None,
+            "references": references,
+        }
     if member.corrections:
         provenance[PROVENANCE_KEY] = [{"typed": each.typed, "true": each.true} for each in member.corrections]
     x, y = zip(*recorded, *added, strict=True)

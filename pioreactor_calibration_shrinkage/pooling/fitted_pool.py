@@ -6,6 +6,7 @@ import numpy as np
 from msgspec import Struct
 from msgspec.structs import replace
 
+from ..calibrations.dates import day_of
 from ..calibrations.devices import Device
 from ..calibrations.pools import LeftAlone, Pool, Selection
 from ..calibrations.record import Calibration
@@ -13,7 +14,6 @@ from ..model import Array, PoolFit, Readings, Settings, Unfittable, fit_pool
 from ..options import Options, Point
 from .faults import MAGNITUDE, reason_for
 
-SECONDS_PER_DAY = 86400
 STRONGEST_PULL = 1e9  # all units then have one scale, and a larger λ_A could only overflow
 # The host rounds to ten decimals, and its root finder has fixed tolerances.
 X_MAGNITUDES = (1e-6, 1e9)
@@ -35,6 +35,7 @@ class FittedPool(Struct, frozen=True, dict=True):
     settings: Settings
     gathered: Gathered
     model: PoolFit
+    references: dict[int, tuple[str, ...]] = {}  # for a unit with a carried curve: the units that it rests on
 
     @property
     def words(self) -> Device:
@@ -116,7 +117,7 @@ def _gather(pool: Pool, options: Options) -> Gathered:
         calibration=row.astype(np.intp),
         trusted=trusted.astype(bool),
         unit=np.array([unit for unit, _, _ in rows]),
-        days=np.array([calibration.created_at.timestamp() / SECONDS_PER_DAY for _, calibration, _ in rows]),
+        days=np.array([day_of(calibration) for _, calibration, _ in rows]),
         form=pool.words.form,
     )
     return Gathered(readings, tuple(c for _, c, _ in rows), tuple(position.astype(int).tolist()))
