@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from ..history import Series
 from .belief import Belief, in_users_units
-from .group import Group, Subgroup, UnitFit
+from .group import Group, Subgroup, UnitFit, stated_errors
 from .pool import Pool
 from .problem import Array, Fault, Indices, Mask, Readings, Settings, Unfittable
 from .scales import UNKNOWN, scales_of
@@ -74,9 +74,8 @@ class PoolFit(Struct, frozen=True, kw_only=True, dict=True):
     @property
     def series_errors(self) -> Array:
         """The operator's error of each unit of `series`, in its terms. NaN where none was stated."""
-        units, usual = np.unique(self.readings.unit[self.series_calibrations]), self.settings.operator_error
-        stated = [self.settings.unit_operator_errors.get(unit, usual) for unit in units.tolist()]
-        return np.array(stated, dtype=float) * abs(self._groups[-1].scales.elasticity)
+        stated = stated_errors(self.readings, self.settings)[self.series_calibrations[self.series.last]]
+        return stated * abs(self._groups[-1].scales.elasticity)
 
     @np.errstate(all="ignore")
     def refit(self, keep: Mask, settings: Settings | None = None) -> "PoolFit":

@@ -20,6 +20,7 @@ from .terms import ABOVE_BLANK, VIALS
 DISAGREEMENT = 0.07  # the standard deviation of the vials' errors, from which on they disagree
 CLEAR_FALL = 3.0  # in standard deviations of one reading: the unit turns over before the others
 UNBOUNDED_REACH = 0.5  # of the range, on each side: the host inverts all but OD outside its range too
+LARGEST_LAMBDA = 1e9  # as good as infinite
 ROWS_AT_ONCE = 128  # bounds the memory for curves on the grid
 
 
@@ -114,6 +115,8 @@ class Group(Struct, frozen=True, kw_only=True, dict=True):
     @cached_property
     def _exact(self) -> bool:
         shared = self.solution.shared
+        if shared.frame.form == "proportional":
+            return True
         reach = UNBOUNDED_REACH * (shared.frame.form == "free")
         position = np.linspace(-reach, shared.frame.position(np.array(shared.frame.top)) + reach, 200)
         return self._plain and bool((shared.curve(shared.frame.low + position)[1] > 0).all())
@@ -177,11 +180,11 @@ def group_of(learnt: Solution, calibrations: Indices, readings: Readings, settin
         rows, operator_error = with_histories(rows, series, scales, stated)
     unpulled = settle(learnt, replace(learnt.shared, mixing=learnt_mixing(learnt.sweep)), rows)
     typical = float(1 / np.median(1 / _own_variance(unpulled, scales)[last]))
-    solution, lambda_a = unpulled, settings.lambda_a
+    solution, lambda_a = unpulled, settings.lambda_a and min(settings.lambda_a, LARGEST_LAMBDA)
     if lambda_a is None:
         lambda_a = typical / spread_of(unpulled.shared, scales) ** 2
     else:
-        spread = np.sqrt(typical / np.clip(lambda_a, 1e-12, 1e9))
+        spread = np.sqrt(typical / max(lambda_a, 1e-12))
         solution = settle(unpulled, replace(unpulled.shared, scale_sd=spread), unpulled.rows)
     return Group(
         settings=settings,

@@ -108,6 +108,11 @@ def relearn(start: Solution, which: Indices, raw: Table, settings: Settings) -> 
     table, before, rows = start.shared.frame.scaled(raw), start.table, start.rows.take(which)
     if np.array_equal(astuple(table), astuple(before)):
         return start
+    candidates = _candidates(table, start.shared.frame, settings)
+    if candidates.log_prior.size == 1 and not np.array_equal(candidates.start.root, start.shared.shape.root):
+        return _from_nothing(
+            table, start.shared.frame, settings, rows.operator_sd
+        )  # too few standards are left
     slips = np.zeros_like(table.used)
     for row, column in np.argwhere(rows.slips):
         slips[row] |= (table.x[row] == before.x[which[row], column]) & (
@@ -121,13 +126,7 @@ def relearn(start: Solution, which: Indices, raw: Table, settings: Settings) -> 
         vial_errors=shared.vial_errors[stay],
         off=shared.off[stay],
     )
-    return _learn(
-        table,
-        shared,
-        replace(rows, slips=slips),
-        _candidates(table, shared.frame, settings),
-        choices=1,
-    )
+    return _learn(table, shared, replace(rows, slips=slips), candidates, choices=1)
 
 
 def as_newcomers(fitted: Solution, raw: Table, operator_error: float) -> Solution:

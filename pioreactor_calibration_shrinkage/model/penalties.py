@@ -25,7 +25,7 @@ MOST_VARIANCE = np.where(np.isin(SOURCES, ["stretch", "shift", "vials"]), 0.25, 
 NOISE_FREEDOM, SHAPE_FREEDOM = 14.0, 6.0
 MIXING_FREEDOM = 1.5  # the prior that a unit's effects are independent is worth this many units
 REMOTE_SD = 3.5  # a scale further out than this says nothing more about the cluster
-SLIP_COST = 4.0  # log odds against any one reading being a slip
+SLIP_COST = 5.0  # log odds against any one reading being a slip
 FEWEST_FOR_SHAPE = 4  # readings, for a calibration to show its shape
 
 
