@@ -30,7 +30,7 @@ from pioreactor_calibration_shrinkage.checks.variance import lag_correlations
 VIALS = (1, 2, 3)
 FULL_UNITS = 3
 RANDOM_CHOICES = 10
-REPEATS = 2  # of each timing, of which the shortest counts
+REPEATS = 2  # of each timing, of which the shortest counts. The first run also compiles the code
 
 CLUSTERS = {
     "typical": (simulated.od, {}),
@@ -258,7 +258,8 @@ def _seconds(command, checkout, folder):
     program = [Path(sys.executable).with_name("pio-shrinkage"), *command.split(), "--from", "in"]
     before, environment = (
         resource.getrusage(resource.RUSAGE_CHILDREN),
-        os.environ | {"PYTHONPATH": str(checkout)},
+        os.environ
+        | {"PYTHONPATH": str(checkout), "PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": folder},
     )
     subprocess.run(program, check=True, capture_output=True, cwd=folder, env=environment)
     after = resource.getrusage(resource.RUSAGE_CHILDREN)

@@ -12,8 +12,8 @@ from .held_out import means_by, score_of
 from .subject import MOST_LEFT_OUT_SINGLY, Subject, evenly
 from .vials import MOST_CANDIDATES, plan
 
-GROUPED_FOLDS = 5
-RANDOM_FOLDS = 3
+GROUPED_FOLDS = 4
+RANDOM_FOLDS = 4
 NOISE_ALLOWANCE = 2.0  # a unit's few readings often show twice their variance by chance
 
 
@@ -32,7 +32,7 @@ class HeldOutError(Struct, frozen=True):
 
 
 def folds_of(units: Sequence[int], count: int | None) -> list[Sequence[int]]:
-    """Dealt in turn, so that neighbours on a bench fall in different folds."""
+    """Dealt in turn, so that units which are listed together fall in different folds."""
     count = count or (len(units) if len(units) <= MOST_LEFT_OUT_SINGLY else GROUPED_FOLDS)
     return [units[first::count] for first in range(min(count, len(units)))]
 
@@ -67,9 +67,9 @@ def as_new_reactors(subject: Subject, units: Sequence[int]) -> Iterator[Predicti
 
 
 def random_folds(subject: Subject) -> list[Mask]:
-    """The same files always give the same answer."""
+    """The same files always give the same answer. In a big cluster, one fold has rows enough."""
     fold = np.random.default_rng(0).permutation(subject.unit_of.size) % RANDOM_FOLDS
-    return [fold == index for index in range(RANDOM_FOLDS)]
+    return [fold == index for index in range(RANDOM_FOLDS if len(subject.own) <= MOST_LEFT_OUT_SINGLY else 1)]
 
 
 def as_random_rows(subject: Subject, held: Mask) -> Iterator[Prediction]:

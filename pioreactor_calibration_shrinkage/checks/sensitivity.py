@@ -19,7 +19,8 @@ from .subject import MOST_LEFT_OUT_SINGLY, Progress, Steps, Subject, evenly, pro
 
 LAMBDAS = (1e-4, 1e-3, 0.01, 0.1, 1.0, 10.0, 100.0)  # from no pull to speak of to one scale for all
 NEGLIGIBLE = (1.0, 3.0)  # percent. A smaller change never matters, and a larger one always does
-SUSPECTS = 4  # units that are left out in a cluster too big to try them all
+MOST_SAMPLED = 24  # units, for a typical figure
+SUSPECTS = 3  # units that are left out in a cluster too big to try them all
 
 
 class Move(Struct, frozen=True, kw_only=True):
@@ -95,8 +96,7 @@ class Probes(Struct, frozen=True, dict=True):
     def tolerance(self) -> float:
         """In percent. A smaller change is lost in the curves' own uncertainty."""
         curves = (
-            self.subject.model.units[unit].curve
-            for unit in evenly(list(self.subject.own), MOST_LEFT_OUT_SINGLY)
+            self.subject.model.units[unit].curve for unit in evenly(list(self.subject.own), MOST_SAMPLED)
         )
         doubts = [self.subject.errors_from(each, probes_on(each.x), each.sd) for each in curves]
         return float(np.clip(100 * MEAN_ABSOLUTE * np.median(doubts), *NEGLIGIBLE))
@@ -129,7 +129,7 @@ def sensitivity(subject: Subject, progress: Progress | None = None) -> Sensitivi
     highest = max(HIGHEST_PLAIN_DEGREE, (fitted.settings.degree or 0) + 1)
     degrees = range(1, 1 if fitted.words.form == "proportional" else highest + 1)
     steps = Steps(progress, len(LAMBDAS) + len(degrees) + len(tried))
-    folds = folds_of_standards(subject, evenly(list(subject.own), MOST_LEFT_OUT_SINGLY))
+    folds = folds_of_standards(subject, evenly(list(subject.own), MOST_SAMPLED))
 
     def held_out(**settings: Any) -> Score | None:
         """On the middle fold alone, since each fold costs a refit at every setting."""
@@ -220,9 +220,12 @@ def _degree_sweep(probes: Probes, changes: dict[int, Array], sweep: tuple[AtDegr
 
 
 def _worth_leaving_out(subject: Subject) -> list[int]:
-    """In a big cluster, those with the most readings, and among equals those furthest from the average."""
-    own, fits = subject.own, subject.model.units
-    units = sorted(own, key=lambda unit: (-own[unit].size, -abs(fits[unit].scale - 1)))
+    """In a big cluster, those that tell most of the shape, and among equals the oddest shapes."""
+
+    def oddity(unit: int) -> float:
+        return float(np.std(subject.misses(subject.model.whole.average, subject.own[unit])))
+
+    units = sorted(subject.own, key=lambda unit: (-subject.shape_told[unit], -oddity(unit)))
     return units if len(units) <= MOST_LEFT_OUT_SINGLY else units[:SUSPECTS]
 
 

@@ -12,7 +12,7 @@ from ..model import Array, FittedCurve, Indices, Mask, PoolFit, Unfittable, fit_
 from ..pooling.fitted_pool import FittedPool
 from ..pooling.metric import LARGEST_ERROR, Metric
 
-MOST_LEFT_OUT_SINGLY = 36  # units. Beyond this a refit per unit is slow, and hardly differs from a group's
+MOST_LEFT_OUT_SINGLY = 12  # units. Beyond this a refit per unit is slow, and hardly differs from a group's
 MUCH_OF_THE_SHAPE = 0.3
 PROBE_SHARES = (np.arange(12) + 0.5) / 12  # of a grid: at its very ends the clamps hide any error
 
@@ -68,11 +68,14 @@ class Subject(Struct, frozen=True, dict=True):
     def refit(self, keep: Mask | None = None, **settings: Any) -> PoolFit | None:
         """None if those readings define no curve."""
         keep = self.model.offered if keep is None else keep
-        if "lambda_a" in settings:  # as with the option, which stands in for an operator's error
-            settings |= {"operator_error": None, "unit_operator_errors": {}}
-        if (key := (np.packbits(keep).tobytes(), repr(settings))) not in self._refits:
+        key = np.packbits(keep).tobytes(), *settings.items()
+        if key not in self._refits:
+            # Another λ_A is quickest from a fit to the same readings.
+            start = self.refit(keep, lambda_a=0.0) if settings.get("lambda_a") else self.model
+            if "lambda_a" in settings:  # as with the option, which stands in for an operator's error
+                settings |= {"operator_error": None, "unit_operator_errors": {}}
             try:
-                self._refits[key] = self.model.refit(keep, replace(self.model.settings, **settings))
+                self._refits[key] = start and start.refit(keep, replace(self.model.settings, **settings))
             except (Unfittable, np.linalg.LinAlgError):
                 self._refits[key] = None
         return self._refits[key]
@@ -80,9 +83,7 @@ class Subject(Struct, frozen=True, dict=True):
     def without(self, units: Sequence[int]) -> PoolFit | None:
         """A refit sets out from this fit's shape. Where these units told much of it, it starts afresh."""
         keep = ~np.isin(self.unit_of, units)
-        if sum(self._shape_told[unit] for unit in units) <= MUCH_OF_THE_SHAPE * sum(
-            self._shape_told.values()
-        ):
+        if sum(self.shape_told[unit] for unit in units) <= MUCH_OF_THE_SHAPE * sum(self.shape_told.values()):
             return self.refit(keep)
         try:
             return fit_pool(self.model.readings.only(keep), self.model.settings, fewest_units=1)
@@ -90,7 +91,7 @@ class Subject(Struct, frozen=True, dict=True):
             return None
 
     @cached_property
-    def _shape_told(self) -> dict[int, int]:
+    def shape_told(self) -> dict[int, int]:
         """Each unit's standards beyond the two that its own offset and scale take up."""
         return {unit: max(np.unique(self.points(rows)[0]).size - 2, 0) for unit, rows in self.own.items()}
 

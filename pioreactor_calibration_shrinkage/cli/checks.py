@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     "--folds",
     metavar="K",
     type=click.IntRange(min=2),
-    help="Leave the reactors out in K groups. Default: one by one, unless there are more than a few dozen.",
+    help="Leave the reactors out in K groups. Default: one by one, unless there are more than a dozen.",
 )
 def validate(inputs: Inputs, folds: int | None) -> None:
     """How wrong will these curves be, and on a new reactor?"""
