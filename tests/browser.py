@@ -14,6 +14,12 @@ import yaml
 QUIET = ("--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic")
 MQTT_CONNECT, MQTT_ACCEPTED = b"\x10", b"\x20\x02\x00\x00"
 TIMEOUT_MS = 120_000
+# Playwright waits for each of the host's menus and dialogs to stop moving, and drawing them costs a core.
+WITHOUT_ANIMATION = """
+const still = new CSSStyleSheet();
+still.replaceSync("* { transition: none !important; animation: none !important }");
+document.adoptedStyleSheets.push(still);
+"""
 OUTSIDE = re.compile(r"^https?://(?!127\.)")  # a function here would send every request through Python
 
 
@@ -31,21 +37,22 @@ def chromium():
 class Tab:
     """A page that notes its requests and script errors, and reaches nothing beyond loopback."""
 
-    def __init__(self, browser):
-        self.page = browser.new_page(viewport={"width": 1200, "height": 900})
+    def __init__(self, browser, **settings):
+        self.page = browser.new_page(**{"viewport": {"width": 1200, "height": 900}} | settings)
         self.requests, self.errors = [], []
         self.page.set_default_timeout(TIMEOUT_MS)
         self.page.on("request", lambda request: self.requests.append(request.url))
         self.page.on("pageerror", self.errors.append)
         self.page.on("console", lambda line: line.type == "error" and self.errors.append(line.text))
         self.page.route(OUTSIDE, lambda route: route.abort())
+        self.page.add_init_script(WITHOUT_ANIMATION)
         self.page.route_web_socket(lambda _: True, _act_as_broker)
 
     def open_report(self, address):
         """Its text, once every chart is drawn."""
         self.page.goto(address)
         self.page.wait_for_selector(".chart svg")
-        self.page.wait_for_selector(".chart:empty", state="detached")
+        self.page.wait_for_selector(".chart:empty:not(details *)", state="detached")
         return self.page.inner_text("body")
 
 
@@ -77,8 +84,10 @@ def simulated(units):
             )
 
 
-def write_simulated(folder, count):
+def write_simulated(folder, count, only=None):
     for unit, device, document in simulated([f"unit{number + 1:02}" for number in range(count)]):
+        if only not in (None, device):
+            continue
         path = folder / unit / device / f"{document['calibration_name']}.yaml"
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(yaml.safe_dump(document | {"calibrated_on_pioreactor_unit": unit}))

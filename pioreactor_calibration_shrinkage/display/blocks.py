@@ -5,7 +5,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from ..results import Finding, Result, Score
+from ..results import Advice, Finding, Result, Score
 from ..words import NO_VALUE, percent
 
 OTHER_UNITS = "other units"  # the name of traces that are drawn faintly
@@ -31,6 +31,7 @@ class Trace(Struct, frozen=True, kw_only=True):
     y: tuple[float, ...]  # a band's lower edge
     upper: tuple[float, ...] = ()  # a band's upper edge
     unit: str = ""  # whose it is, where the name doesn't say
+    intervals: tuple[tuple[float, float], ...] = ()  # for the x of each point, which a hover gives
 
 
 class Span(Struct, frozen=True):
@@ -65,6 +66,12 @@ class Panels(Struct, frozen=True):
 Block = Text | Table | Chart | Panels
 
 
+class Link(Struct, frozen=True):
+    text: str
+    address: str
+    is_current: bool = False
+
+
 class Section(Struct, frozen=True, kw_only=True):
     """The verdict first, then the to-do list, then the blocks. The details are shown on request."""
 
@@ -73,6 +80,11 @@ class Section(Struct, frozen=True, kw_only=True):
     todo: tuple[Finding, ...] = ()
     blocks: tuple[Block, ...] = ()
     details: tuple[Block, ...] = ()
+    # The rest is only for a page.
+    advice: Advice | None = None
+    details_title: str = "Details"
+    remedies: dict[Finding, Link] = {}  # for those that a click carries out
+    more: Link | None = None
 
 
 def section_for(result: Result, blocks: Iterable[Block] = (), details: Iterable[Block] = ()) -> Section:

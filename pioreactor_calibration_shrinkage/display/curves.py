@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
+from msgspec.structs import replace
 
 from ..calibrations.devices import Device
 from ..calibrations.record import Pair
@@ -20,7 +21,11 @@ Line = tuple[Array, Array]
 
 def curves_chart(changes: Sequence[UnitChange], words: Device) -> Chart:
     """Points, today's curves and the new ones. One unit alone gets its interval too."""
-    traces = [trace for each in changes for trace in _traces(each, with_band=len(changes) == 1)]
+    traces = [
+        _with_intervals(trace, each) if trace.style in ("line", "points") else trace
+        for each in changes
+        for trace in _traces(each, with_band=len(changes) == 1)
+    ]
     title = listed([each.unit for each in changes])
     return Chart(title=title, x_label=words.x.label, y_label=words.y.label, traces=tuple(traces))
 
@@ -45,7 +50,9 @@ def common_charts(changes: Sequence[UnitChange], words: Device) -> Iterator[Char
         return x, y / change.scale
 
     x, y = words.x.label, words.y.label
-    yield Chart(title="Each unit's new curve", x_label=x, y_label=y, traces=_lines(changes, _new_curve))
+    curves = zip(changes, _lines(changes, _new_curve), strict=True)
+    traces = tuple(_with_intervals(trace, change) for change, trace in curves)
+    yield Chart(title="Each unit's new curve", x_label=x, y_label=y, traces=traces)
     title = "The same, each divided by its scale"
     yield Chart(title=title, x_label=x, y_label=f"{y} ÷ scale", traces=_lines(changes, scaled))
 
@@ -84,6 +91,11 @@ def _new_curve(change: UnitChange) -> Line:
     curve = change.draft.curve
     x = np.linspace(*curve.range, CURVE_POINTS)
     return x, curve.signal(x)
+
+
+def _with_intervals(trace: Trace, change: UnitChange) -> Trace:
+    reading = change.draft.curve.read(trace.y)
+    return replace(trace, intervals=tuple(zip(reading.low.tolist(), reading.high.tolist(), strict=True)))
 
 
 def _traces(change: UnitChange, with_band: bool) -> Iterator[Trace]:

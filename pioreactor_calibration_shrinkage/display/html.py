@@ -9,8 +9,8 @@ from markupsafe import Markup
 from msgspec import Struct
 
 from .. import __version__
-from ..words import printable
-from .blocks import Block, Chart, Section
+from ..words import for_browser, printable
+from .blocks import Block, Chart, Link, Section
 from .html_charts import figure_data
 
 TEMPLATES = Path(__file__).with_name("templates")
@@ -18,10 +18,27 @@ TEMPLATES = Path(__file__).with_name("templates")
 SIGNATURE = b"<!doctype html>\n<!-- A report by pioreactor-calibration-shrinkage -->\n"
 
 
-class Link(Struct, frozen=True):
-    text: str
-    address: str
-    is_current: bool = False
+class Choice(Struct, frozen=True):
+    """A line of a list, or a box to tick, and the parameter that it puts into the address."""
+
+    label: str
+    name: str
+    value: str
+    is_chosen: bool = False
+
+
+class Controls(Struct, frozen=True, kw_only=True):
+    """The form of the page on the leader."""
+
+    device: str
+    organism: str
+    organisms: tuple[str, ...]
+    trust: tuple[Choice, ...]
+    left_out: tuple[Choice, ...]
+    others: tuple[Choice, ...]  # whatever else the address holds, so that it is kept and can be taken back
+    devices: tuple[str, ...]
+    units: tuple[str, ...]  # that answered
+    in_force: str
 
 
 class Page(Struct, frozen=True, kw_only=True):
@@ -32,7 +49,10 @@ class Page(Struct, frozen=True, kw_only=True):
     notices: tuple[str, ...] = ()
     parts: tuple[Section, ...] = ()
     units: tuple[str, ...] = ()  # these few keep their colours from chart to chart
+    every_unit: tuple[str, ...] = ()  # with many, there is a box to find one
+    controls: Controls | None = None
     reload_after_s: int | None = None
+    is_served: bool = False  # its reader has no terminal, so its messages name no options
 
 
 def render_page(page: Page) -> bytes:
@@ -43,7 +63,10 @@ def render_page(page: Page) -> bytes:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"printable": printable, "prose": _prose}
+    environment.filters |= {
+        "printable": printable,
+        "prose": lambda text: _prose(for_browser(text) if page.is_served else text),
+    }
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     body = environment.get_template("page.html").render(
         page=page, version=__version__, asset=_asset, runs_of=_runs_of, figure_data=figure_data

@@ -69,6 +69,7 @@ def _chart_data(chart: Chart, colours: dict[str, str]) -> dict[str, Any]:
                 "x": _rounded(trace.x) if chart.x_scale != "date" else trace.x,
                 "y": _rounded(trace.y),
                 "upper": _rounded(trace.upper),
+                "intervals": list(map(_rounded, trace.intervals)),
             }
             for trace in sorted(chart.traces, key=lambda trace: trace.name != OTHER_UNITS)
         ],

@@ -12,7 +12,7 @@ from ..checks.validation import Validation
 from ..fit import Checked, Fit
 from ..options import Options
 from ..results import Result
-from .blocks import Section, Text, section_for
+from .blocks import Block, Section, Table, Text, section_for
 from .curves import changes_chart, common_charts, most_changed_first, scales_chart, telling_units, unit_panels
 from .html import Page
 from .methods import methods
@@ -37,12 +37,18 @@ def full_report(fits: Sequence[Fit], checked: Sequence[Checked], program: Sequen
     ]
     return _page(
         fits[0].inventory,
-        summaries=tuple(replace(section_for(fit), blocks=tuple(map(Text, fit.notes))) for fit in fits),
+        summaries=tuple(map(_summary, fits)),
         parts=(*parts, *_endings(paragraphs, commands)),
         units=tuple(
             sorted({c.unit for each in checked for c in telling_units(list(each.fit.units.values()))})
         ),
     )
+
+
+def overview(fits: Sequence[Fit], inventory: Inventory) -> Page:
+    """The advice and the to-do list for each device, with no further check."""
+    summaries = [_summary(fit, with_changes=True) for fit in fits]
+    return _page(inventory, title="What to do about the calibrations", summaries=tuple(summaries))
 
 
 def check_report(results: Sequence[Result], fits: Sequence[Fit], inventory: Inventory, command: str) -> Page:
@@ -61,7 +67,20 @@ def command_line(program: Sequence[str], options: Options) -> str:
 
 def _page(inventory: Inventory, **contents: Any) -> Page:
     origin = f"Report of {datetime.now(UTC):%Y-%m-%d %H:%M} UTC, on {inventory.origin}."
-    return Page(origin=origin, notices=(*inventory.unreachable.values(), *inventory.notes), **contents)
+    notices = (*inventory.unreachable.values(), *inventory.notes)
+    return Page(origin=origin, notices=notices, every_unit=inventory.units, **contents)
+
+
+def _summary(fit: Fit, with_changes: bool = False) -> Section:
+    """A finding names only the first few of many units, so the fold has a row for each."""
+    details: list[Block] = []
+    if with_changes and fit.units:
+        details.append(changes_table(most_changed_first(list(fit.units.values())), fit.words))
+    if fit.left_alone:
+        rows = tuple((each.unit, each.reason) for each in fit.left_alone)
+        details.append(Table(("Unit", "Why it is left alone"), rows))
+    title = "Each unit" if with_changes else "The units that are left alone"
+    return replace(section_for(fit, map(Text, fit.notes), details), advice=fit.advice, details_title=title)
 
 
 def _pinned(fit: Fit) -> Options:
@@ -105,7 +124,7 @@ def _methods(fit: Fit, validation: Validation) -> list[str]:
 def _endings(paragraphs: Sequence[str], commands: Sequence[str]) -> Iterator[Section]:
     if paragraphs:
         blocks = tuple(Text(each, "quotation") for each in paragraphs)
-        yield Section(heading="Methods", verdict="To paste into a paper.", blocks=blocks)
+        yield Section(heading="Methods", details=blocks, details_title="A paragraph to paste into a paper")
     if commands:
         yield Section(
             heading="To reproduce this",

@@ -14,7 +14,17 @@ from ..words import counted
 from . import sending
 from .child import Refusal, ask
 from .messages import Account, Preview, Save, Task, Ticket
-from .steps import STILL_WORKING, WAIT_FOR_ACCOUNT_S, Step, goes_back, kept, paragraphs, stamp_in, with_back
+from .steps import (
+    STILL_WORKING,
+    WAIT_FOR_ACCOUNT_S,
+    Step,
+    goes_back,
+    kept,
+    next_field,
+    paragraphs,
+    stamp_in,
+    with_back,
+)
 
 AWAITED_TASKS = "calibration_shrinkage_tasks"  # the id of a task of the host's -> the stamp that it answers
 SAVE_ONLY, SAVE_AND_ACTIVATE = "Save, but do not activate", "Save and activate"
@@ -77,14 +87,30 @@ class SaveStep(ConsentStep):
 
     def describe(self, context: SessionContext) -> tuple[str, str]:
         preview, when = kept(context, Preview), device_named(context.session.target_device).takes_effect
+        changes = preview.plan["changes"]
+        line = "{unit} ({device})" if len({change["device"] for change in changes}) > 1 else "{unit}"
         sources = [
-            f"{change['unit']}: from {change['source'] or 'the other units'}"
-            for change in preview.plan["changes"]
+            f"{line.format_map(change)}: from {change['source'] or 'the other units'}" for change in changes
         ]
+        lists = {"New curves:": sources, "No new curve:": list(preview.left_alone)}
+        texts = [
+            *preview.verdicts,
+            *preview.warnings,
+            *("\n".join([title, *lines]) for title, lines in lists.items() if lines),
+        ]
+        if not changes:
+            return "There is nothing to save", paragraphs(texts)
         effect = f"A saved calibration is not in use until it is activated. Then it takes effect {when}."
-        title = f"Save {counted(len(sources), 'new calibration')}?"
-        texts = [*preview.verdicts, "\n".join(sources), *preview.warnings, effect, *preview.activation]
-        return title, paragraphs(texts)
+        title = f"Save {counted(len(changes), 'new calibration')}?"
+        return title, paragraphs([*texts, *preview.notes, effect, *preview.activation])
+
+    def show(self, context: SessionContext) -> CalibrationStep:
+        if kept(context, Preview).plan["changes"]:
+            return super().show(context)
+        return steps.form(*self.describe(context), [next_field(["Go back"])])
+
+    def take(self, context: SessionContext) -> str | None:
+        return super().take(context) if kept(context, Preview).plan["changes"] else self.previous
 
     def task(self, context: SessionContext, answer: str, ticket: Ticket) -> Task:
         return Save(kept(context, Preview).plan, answer == SAVE_AND_ACTIVATE, ticket)

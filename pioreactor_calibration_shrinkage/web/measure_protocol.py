@@ -111,8 +111,6 @@ class Look(Step):
         return step
 
     def take(self, context: SessionContext) -> str:
-        if not (preview := kept(context, Preview)).plan["changes"]:
-            raise ShrinkageError(paragraphs(["There is no new curve to save.", *preview.warnings]))
         return Confirm.step_id
 
 

@@ -5,7 +5,8 @@ from typing import Any
 from msgspec import Struct
 
 from ..measuring.session import Setup
-from ..options import Options
+from ..options import Correction, Options
+from .address import View
 
 
 class Offer(Struct, frozen=True):
@@ -30,16 +31,16 @@ class Account(Struct, frozen=True, kw_only=True):
 
 
 class MakePage(Struct, frozen=True, tag=True):
-    options: Options
+    view: View
 
 
 class MakeSurvey(Struct, frozen=True, tag=True):
-    device: str
+    options: Options
 
 
 class MakePreview(Struct, frozen=True, tag=True):
     options: Options
-    picks: dict[str, Offer]  # by unit: these and no others are pooled
+    picks: dict[str, Offer | None]  # these units and no others are pooled. None: it gets the others' curve
 
 
 class Save(Struct, frozen=True, tag=True):
@@ -102,16 +103,19 @@ class Candidates(Struct, frozen=True, kw_only=True):
 class Survey(Struct, frozen=True, kw_only=True):
     units: tuple[Candidates, ...]
     remarks: tuple[str, ...]
+    organisms: tuple[str, ...]
 
 
 class Preview(Struct, frozen=True, kw_only=True):
     plan: dict[str, Any]
     verdicts: tuple[str, ...]
-    warnings: tuple[str, ...]
+    warnings: tuple[str, ...]  # worst first
+    left_alone: tuple[str, ...]  # a line for each unit
+    corrections: dict[str, tuple[Correction, ...]]  # that the findings suggest, by label
     activation: tuple[str, ...]  # what must be known before agreeing to activate
     notes: tuple[str, ...]
-    chart: dict[str, Any]  # these two in the form that the host's frontend draws
-    table: dict[str, Any]
+    chart: dict[str, Any] | None  # these two in the form that the host's frontend draws
+    table: dict[str, Any] | None
 
 
 class BenchScreen(Struct, frozen=True, kw_only=True):

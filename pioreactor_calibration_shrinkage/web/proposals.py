@@ -1,63 +1,53 @@
-"""The main job, run for the browser. It imports numpy on use, once that is known to be there."""
+"""What the protocol offers, and what comes of the picks. It imports numpy only on use."""
 
 from collections.abc import Mapping
-from http import HTTPStatus
 
 from msgspec.structs import replace
 
-from ..calibrations.choosing import Choice, choices, devices_found
+from ..calibrations.choosing import choices
 from ..calibrations.dates import date_label
 from ..calibrations.record import Calibration, Inventory
-from ..display.html import Link, Page, render_page
 from ..errors import ShrinkageError
-from ..loading import PROGRAM_ON_LEADER, fetch
+from ..loading import fetch
 from ..options import Options
 from ..saving.journal import digest
 from ..words import counted
-from .address import query_for
-from .messages import Candidates, Document, Offer, Preview, Survey
+from .messages import Candidates, Offer, Preview, Survey
 
 
-def document(options: Options) -> Document:
-    """The report on one device: by default the first that there is."""
-    inventory = fetch(units=options.units, exclude=options.exclude)
-
-    from ..analysis import pool_devices
-    from ..display.report import full_report
-    from ..fit import Checked
-
-    found, shown = devices_found(inventory), []
-    try:
-        fits = pool_devices(inventory, replace(options, device=options.device or next(iter(found), None)))
-        shown = [fit.device for fit in fits]
-        page = full_report(fits, [Checked.of(fit) for fit in fits if fit.units], PROGRAM_ON_LEADER)
-    except ShrinkageError as error:
-        page = Page(notices=(str(error), *_remarks(inventory)))
-    links = (Link(device, query_for(Options(device=device)), device in shown) for device in found)
-    return Document(HTTPStatus.OK, render_page(replace(page, links=tuple(links))))
-
-
-def survey(device: str) -> Survey:
-    inventory = fetch(device)
-    units = choices(inventory, Options(device=device))
-    if len(units) < 2:
-        shortage = f"{f'Only {units[0].unit}' if units else 'No Pioreactor'} has a {device} calibration."
+def survey(options: Options) -> Survey:
+    """With an organism, a calibration whose name says none is offered too: picking it says what it is for."""
+    device, inventory = options.device, fetch(options.device)
+    every = choices(inventory, Options(device=device))
+    if len(every) < 2:
+        shortage = f"{f'Only {every[0].unit}' if every else 'No Pioreactor'} has a {device} calibration."
         raise ShrinkageError(
             " ".join([shortage, "Calibrate at least two, then run this again.", *_remarks(inventory)])
         )
-    bare = sorted(set(inventory.units) - {each.unit for each in units})
+    unnamed = {each.unit: [c for c in each.candidates if not c.organism] for each in every}
+    found = {each.unit: each for each in choices(inventory, options)}
+    units = []
+    for unit in inventory.units:
+        named, chosen = (found[unit].candidates, found[unit].chosen) if unit in found else ((), None)
+        offers = {_label(each): _offer(each) for each in (*named, *unnamed.get(unit, ()))}
+        units.append(Candidates(unit=unit, offers=offers, default=_label(chosen) if chosen else None))
     return Survey(
-        units=tuple(map(_candidates, units)),
-        remarks=(*_remarks(inventory), *(f"{unit} has no {device} calibration." for unit in bare)),
+        units=tuple(units),
+        remarks=_remarks(inventory),
+        organisms=tuple(sorted({c.organism for each in every for c in each.candidates} - {""})),
     )
 
 
-def preview(options: Options, picks: Mapping[str, Offer]) -> Preview:
+def preview(options: Options, picks: Mapping[str, Offer | None]) -> Preview:
     """Of exactly the calibrations that were picked from the survey."""
-    use = tuple((unit, offer.name) for unit, offer in picks.items())
+    offers = {unit: offer for unit, offer in picks.items() if offer}
+    use = tuple((unit, offer.name) for unit, offer in offers.items())
     options = replace(options, units=tuple(picks), use=use, exclude=())
     inventory = fetch(options.device, units=options.units)
-    _check_picks(picks, inventory, options)
+    _check_picks(offers, inventory, options)
+    for each in choices(inventory, options):
+        if each.chosen and each.unit not in offers:
+            raise ShrinkageError(f"{each.unit} has a calibration now. Abort, and run the protocol again.")
 
     from ..analysis import pool_devices
     from .previews import preview_of
@@ -67,13 +57,6 @@ def preview(options: Options, picks: Mapping[str, Offer]) -> Preview:
 
 def _remarks(inventory: Inventory) -> tuple[str, ...]:
     return *inventory.unreachable.values(), *inventory.notes
-
-
-def _candidates(choice: Choice) -> Candidates:
-    offers = {_label(each): _offer(each) for each in choice.candidates}
-    return Candidates(
-        unit=choice.unit, offers=offers, default=_label(choice.chosen) if choice.chosen else None
-    )
 
 
 def _check_picks(picks: Mapping[str, Offer], inventory: Inventory, options: Options) -> None:

@@ -8,6 +8,7 @@ import msgspec
 
 from ..errors import ShrinkageError
 from ..libraries import require_libraries
+from ..loading import fetch
 from ..saving.plan import Plan
 from . import proposals, writing
 from .messages import ListRuns, MakePage, MakePreview, MakeSurvey, PreviewUndo, Reply, Save, Task, Undo
@@ -17,10 +18,13 @@ NICENESS = 10  # the leader may be running experiments
 
 def perform(task: Task) -> object:
     match task:
-        case MakePage(options):
-            return proposals.document(options)
-        case MakeSurvey(device):
-            return proposals.survey(device)
+        case MakePage(view):
+            inventory = fetch(units=view.options.units, exclude=view.options.exclude)
+            from .document import document  # only now is numpy known to be there
+
+            return document(view, inventory)
+        case MakeSurvey(options):
+            return proposals.survey(options)
         case MakePreview(options, picks):
             return proposals.preview(options, picks)
         case Save(plan, activate, ticket):

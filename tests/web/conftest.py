@@ -1,4 +1,5 @@
 import pytest
+import rig
 from browser import Tab, chromium, simulated
 
 
@@ -30,3 +31,12 @@ def calibrated(cluster):
     for unit, device, document in simulated(units):
         cluster.add(unit, device, document)
     return cluster
+
+
+@pytest.fixture
+def mistyped(calibrated):
+    """worker02's standard of OD 0.4 was typed as 4."""
+    points = calibrated.read("worker02", "od90", "own")["recorded_data"]
+    typed = [4.0 if x == 0.4 else x for x in points["x"]]
+    calibrated.add("worker02", "od90", rig.document("od90", "own", typed, points["y"]))
+    return calibrated

@@ -1,9 +1,12 @@
 """The host's protocol dialog, as a user works it."""
 
+import re
+
 POOL, UNDO = "Pool the cluster's calibrations", "Undo a pooling run"
 SAVE_ONLY, SAVE_AND_ACTIVATE = "Save, but do not activate", "Save and activate"
 PHONE, DESKTOP = {"width": 390, "height": 760}, {"width": 1200, "height": 900}
 QUESTION = "Your answer"
+AFTER_THE_PREVIEW = ("For the full report", "Unit by unit", "new calibrations?")
 
 
 class Dialog:
@@ -22,7 +25,9 @@ class Dialog:
 
     def shows(self, text):
         self.box.get_by_text(text).first.wait_for()
-        return self.box.inner_text()
+        seen = self.box.inner_text()
+        assert not re.search(r"`|(?<!\w)--[a-z]|Errno", seen), "the browser names no option, command or errno"
+        return seen
 
     def press(self, button, expected):
         self.button(button).click()
@@ -33,6 +38,9 @@ class Dialog:
         self.page.get_by_role("option", name=option).click()
         self.page.get_by_role("listbox").wait_for(state="detached")
 
+    def fill(self, label, text):
+        self.box.get_by_label(label).fill(text)
+
     def reach_form(self):
         return self.press("Continue", "Choose trust")
 
@@ -42,8 +50,10 @@ class Dialog:
     def reach_question(self):
         """From the form."""
         self.reach_preview()
-        self.press("Continue", "Unit by unit")
-        return self.press("Continue", "new calibrations?")
+        return self.go_on_to_question()
+
+    def go_on_to_question(self):
+        return [self.press("Continue", title) for title in AFTER_THE_PREVIEW][-1]
 
     def answer(self, option, button, expected):
         self.pick(QUESTION, option)

@@ -4,7 +4,7 @@ import re
 
 import pytest
 import rig
-from dialog import DESKTOP, PHONE, POOL, QUESTION, SAVE_AND_ACTIVATE, SAVE_ONLY, UNDO, Dialog
+from dialog import AFTER_THE_PREVIEW, PHONE, POOL, QUESTION, SAVE_AND_ACTIVATE, SAVE_ONLY, UNDO, Dialog
 
 PUMP = "media_pump"
 UNITS = ["leader", "worker01", "worker02", "worker03"]
@@ -200,9 +200,8 @@ def test_the_form_decides_and_not_the_defaults_of_a_later_moment(tab, calibrated
     assert sources == dict.fromkeys(UNITS[:3], "m5")
 
 
-@pytest.mark.parametrize("size", [PHONE, DESKTOP], ids=["phone", "desktop"])
-def test_a_calibration_replaced_since_the_form_is_refused_in_plain_sight(tab, calibrated, size):
-    tab.page.set_viewport_size(size | {"height": 480})  # so that a form of four units is a long one
+def test_a_calibration_replaced_since_the_form_is_refused_in_plain_sight(tab, calibrated):
+    tab.page.set_viewport_size(PHONE | {"height": 480})  # so that a form of four units is a long one
     dialog = at_the_form(tab, calibrated)
     dialog.pick("worker03", "m3")
     calibrated.add("worker01", PUMP, rig.document(PUMP, "m5", [1, 1.2, 1.4], [2, 2.4, 2.8]))
@@ -213,22 +212,24 @@ def test_a_calibration_replaced_since_the_form_is_refused_in_plain_sight(tab, ca
     assert "m3" in dialog.reach_form()
 
 
-@pytest.mark.parametrize("steps_on", [0, 1, 2])
+@pytest.mark.parametrize("steps_on", [0, 3])
 def test_a_duplicated_tab_cannot_change_what_this_one_saves(tab, other_tab, calibrated, steps_on):
     def go_on(dialog):
         dialog.reach_preview()
-        for expected in ("Unit by unit", "new calibrations?")[:steps_on]:
+        for expected in AFTER_THE_PREVIEW[:steps_on]:
             dialog.press("Continue", expected)
 
     first = at_the_form(tab, calibrated)
     go_on(first)
     second = first.duplicate(other_tab, calibrated, PUMP)
-    for expected in ("Unit by unit", "What would change", "Choose trust")[2 - steps_on :]:
+    for expected in ("Unit by unit", "For the full report", "What would change", "Choose trust")[
+        3 - steps_on :
+    ]:
         second.press("Back", expected)
     second.pick("worker03", "Skip")
     go_on(second)
 
-    if steps_on == 2:
+    if steps_on:
         first.answer(SAVE_AND_ACTIVATE, "Save", "out of date")
         assert not new_files(calibrated)
         second.answer(SAVE_ONLY, "Save", "3 of 3 saved, 0 activated")

@@ -1,10 +1,12 @@
 """GET /api/shrinkage, and what the plugin does to the host's processes."""
 
+import re
 import secrets
 import subprocess
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from urllib.error import HTTPError
+from urllib.parse import unquote
 from urllib.request import urlopen
 
 import pytest
@@ -13,7 +15,7 @@ import rig
 from pioreactor_calibration_shrinkage.errors import ShrinkageError
 from pioreactor_calibration_shrinkage.web import child
 from pioreactor_calibration_shrinkage.web.messages import ListRuns
-from pioreactor_calibration_shrinkage.web.shared_work import SharedWork
+from pioreactor_calibration_shrinkage.web.page import SharedWork
 
 PACKAGE = "pioreactor_calibration_shrinkage"
 ASK_THE_APP = """
@@ -38,17 +40,47 @@ def uncached():
     return f"operator-error=0.{secrets.randbelow(10**9)}"
 
 
-def test_it_reports_on_each_device_names_a_silent_worker_and_only_reads(tab, calibrated):
-    calibrated.enlist("worker01", "worker02", "worker03", "dead")
-    before = calibrated.contents()
-    text = tab.open_report(f"{calibrated.url()}/api/shrinkage?{uncached()}")
-    assert "No need to save" in text or "Save these 3" in text
-    assert "dead could not be reached" in text
-    tab.page.get_by_role("link", name="media_pump", exact=True).click()
-    tab.page.get_by_role("heading", name="media_pump: what changed, and when?").wait_for()
+def test_it_opens_on_every_device_keeps_the_choices_and_only_reads(tab, mistyped):
+    mistyped.enlist("leader", "worker01", "worker02", "worker03", "dead")
+    page, before, titles = tab.page, mistyped.contents(), set()
+
+    def text_after(click):
+        with page.expect_navigation():
+            click()
+        page.locator(".verdict").first.wait_for()
+        titles.add(page.title())
+        assert not re.search("`|--[a-z]|Errno", page.inner_text("main").partition("To reproduce this")[0])
+        return page.inner_text("body")
+
+    text = text_after(lambda: page.goto(f"{mistyped.url()}/api/shrinkage?{uncached()}"))
+    for said in ("A misplaced decimal?", "leader's media pump has delivered 30% less", "dead could not be"):
+        assert said in text
+    assert "misplaced" not in text_after(page.get_by_role("link", name="Correct 4 to 0.4").click)
+
+    page.get_by_text("Units, organism, trust").click()
+    page.get_by_role("checkbox", name="operator error").uncheck()
+    page.get_by_label("Who calibrated?").select_option("10")
+    page.get_by_role("checkbox", name="worker03").check()
+    page.get_by_label("Was typed as").fill("1.2")  # a standard, and also a duration of the pump
+    page.get_by_label("Should be").fill("1.21")
+    text_after(page.get_by_role("button", name="Show").click)
+    chosen = "exclude=worker03&operator-error=10&od90.correct=worker02=4:0.4&od90.correct=leader=1.2:1.21"
+    assert unquote(page.url).endswith(f"/api/shrinkage?{chosen}")
+
+    for device, corrections in (("media_pump", 0), ("od90", 2)):
+        text = text_after(page.get_by_role("link", name=device, exact=True).click)
+        assert f"{device}: what changed, and when?" in text
+        assert (text.count("--correct"), "--exclude=worker03" in text) == (corrections, True)
+    assert (len(titles), tab.errors) == (3, [])
     assert all("/api/shrinkage" in address for address in tab.requests)
-    assert not tab.errors
-    assert (calibrated.contents(), calibrated.journal_folder.exists()) == (before, False)
+    assert (mistyped.contents(), mistyped.journal_folder.exists()) == (before, False)
+
+
+def test_a_choice_for_another_device_or_an_absent_unit_is_no_error(mistyped):
+    for query in ("correct=worker02=4:0.4&use=leader=m4", "exclude=worker02&od90.correct=worker02=4:0.4"):
+        status, text = get(mistyped, f"{query}&{uncached()}")
+        assert (status, "misplaced" in text) == (200, False)
+    assert get(mistyped, f"device=media_pump&correct=worker02=4:0.4&{uncached()}")[0] == 200
 
 
 def test_it_explains_when_there_is_nothing_to_pool(cluster):
@@ -58,15 +90,21 @@ def test_it_explains_when_there_is_nothing_to_pool(cluster):
     assert (status, "There is nothing to pool" in text, "worker01 is left alone" in text) == (200, True, True)
 
 
-def test_a_bad_address_is_explained_and_stays_text(calibrated):
-    text = get(calibrated, "device=%3Ci%3Ex")[1]
-    assert ("&lt;i&gt;x" in text, "<i>" in text, "Choose from: od90, media_pump" in text) == (
-        True,
-        False,
-        True,
-    )
-    status, text = get(calibrated, "operator-error=lots")
-    assert (status, "Give a percentage" in text) == (400, True)
+@pytest.mark.parametrize(
+    ("query", "said"),
+    [
+        ("device=%3Ci%3Ex", "&lt;i&gt;x&#39;. Choose from: od90, media_pump"),
+        ("operator-error=lots", "Give a percentage"),
+        ("cls=", "There is no parameter"),
+        ("od90.degree=2", "There is no parameter"),
+        ("exclude=nobody", "no worker named"),
+        ("od90.correct=worker01=7:0.7", "no such point"),
+        ("mistyped=od90&mistyped=leader&mistyped=4&mistyped=", "needs both"),
+    ],
+)
+def test_a_bad_address_is_explained_stays_text_and_links_back(calibrated, query, said):
+    status, text = get(calibrated, query)
+    assert (status, said in text, "<i>" in text, "ll devices</a>" in text) == (400, True, False, True)
 
 
 def test_reloads_share_one_run():

@@ -6,10 +6,13 @@ import re
 import shlex
 
 import pytest
-from browser import write_simulated
+from browser import Tab, write_simulated
 from click.testing import CliRunner
 
+from pioreactor_calibration_shrinkage import read
 from pioreactor_calibration_shrinkage.cli.main import shrinkage
+from pioreactor_calibration_shrinkage.web.address import View
+from pioreactor_calibration_shrinkage.web.document import document
 
 MARKUP = "</script><img src=x> $(echo) 'a'"
 
@@ -72,29 +75,62 @@ def test_it_stands_alone_with_the_verdict_first_and_the_command_last(tab, demo_r
     assert (tab.requests, tab.errors) == ([demo_report.as_uri()], [])
 
 
+def test_statistics_are_only_in_folds_which_open_for_printing(tab, demo_report):
+    jargon = ("λ_A", "plateau", "Lag ", "converged")
+    text = tab.open_report(demo_report.as_uri())
+    assert [word for word in (*jargon, "β") if word in text] == []
+    tab.page.evaluate("addEventListener('beforeprint', () => window.printed = document.body.innerText)")
+    assert b"/Subtype /Image" not in tab.page.pdf()  # charts stay sharp
+    assert all(word in tab.page.evaluate("printed") for word in jargon)
+    assert (tab.page.locator(".chart:empty").count(), tab.page.locator("details[open]").count()) == (0, 0)
+
+
 def test_a_hover_gives_the_values_of_a_suspect_point(tab, demo_report):
     tab.open_report(demo_report.as_uri())
-    panel = tab.page.locator(".panel", has_text="unit04")
-    panel.locator("[aria-label=dot] path").hover(force=True)
-    panel.get_by_text("unit04, left out").wait_for()
-    assert "OD: 0.085" in panel.text_content()
+    tab.page.locator(".panel", has_text="unit04").locator("[aria-label=dot] path").hover(force=True)
+    assert tab.page.inner_text(".tip").startswith("unit04, left out\nOD: 0.085")
 
 
-def test_it_fits_a_phone_and_prints(tab, demo_report):
-    tab.page.set_viewport_size({"width": 360, "height": 700})
+def test_on_a_phone_each_tap_gives_one_interval_within_the_screen(running_browser, demo_report):
+    tab = Tab(running_browser, viewport={"width": 360, "height": 700}, has_touch=True)
     tab.open_report(demo_report.as_uri())
+    for panel in tab.page.locator(".panel").all()[:2]:
+        for point in (panel.locator("circle").first, panel.locator("circle").last):
+            point.scroll_into_view_if_needed()
+            tab.page.evaluate("new Promise(requestAnimationFrame)")  # a scroll hides the box
+            point.tap(force=True)
+            tip = tab.page.locator(".tip:visible")
+            assert re.search(r"90% interval for OD: \S+ to \S+", tip.inner_text())
+            box = tip.bounding_box()
+            assert 0 <= box["x"] <= 360 - box["width"]
     assert tab.page.evaluate("document.documentElement.scrollWidth") == 360
-    assert b"/Subtype /Image" not in tab.page.pdf()  # charts stay sharp
+    tab.page.close()
+
+
+def test_with_100_units_the_top_fits_a_screen_and_each_can_be_found(tab, tmp_path, report):
+    calibrations = read(write_simulated(tmp_path / "in", 100, "od90"))
+    report.write_bytes(document(View(), calibrations).html)
+    tab.page.set_viewport_size({"width": 390, "height": 760})
+    tab.page.goto(report.as_uri())
+    top = tab.page.locator(".verdict").bounding_box()
+    assert top["y"] + top["height"] < 760
+    assert tab.page.locator("tr.findable").count() == 100
+    tab.page.get_by_label("Find a unit").fill("unit10")
+    assert [row.split()[0] for row in tab.page.locator("tbody tr:visible").all_inner_texts()] == ["unit10"]
 
 
 def test_many_units_share_one_grey_and_a_step_is_marked(tab, tmp_path, report):
     invoke(
-        "--from", write_simulated(tmp_path / "in", 12), "--device=media_pump", "--dry-run", "--report", report
+        "--from", write_simulated(tmp_path / "in", 13), "--device=media_pump", "--dry-run", "--report", report
     )
     tab.open_report(report.as_uri())
     legend = tab.page.locator(".legend").first.inner_text().split("\n")
     assert (len(legend) <= 4, legend[-1]) == (True, "other units")
-    assert re.search(r"-(29|30|31)%", tab.page.locator(".panel", has_text="unit01 stepped").text_content())
+    tab.page.get_by_label("Find a unit").fill("unit01")
+    tab.page.locator(".panel", has_text="unit01 stepped").get_by_text(re.compile("-(29|30|31)%")).wait_for()
+    tab.page.get_by_label("Find a unit").fill("unit07")
+    tab.page.locator(".panel:visible svg").nth(1).wait_for()  # its history, from a fold
+    assert {text.split()[0] for text in tab.page.locator(".panel:visible").all_inner_texts()} == {"unit07"}
     assert not tab.errors
 
 

@@ -7,6 +7,9 @@ const SETTLE_MS = 200; // a window that is being dragged is redrawn once, at the
 const LARGE = { aspect: 0.6, fontSize: 12, left: 58, bottom: 42, radius: 3.5, tickSpacing: 80, yTicks: 6 };
 const SMALL = { aspect: 0.72, fontSize: 11, left: 48, bottom: 34, radius: 2.5, tickSpacing: 60, yTicks: 3 };
 const LEAST_HEIGHT = 140;
+const HOVER_REACH = 40; // pixels, as are the next two
+const READING_PULL = 6; // where a reading lies on a curve, it is the reading that is shown
+const TIP_GAP = 14;
 const MUTED = "#58626c";
 
 const shortNumber = d3.format(".4~g");
@@ -18,7 +21,7 @@ function placeOn(figure, x) {
 
 function pointsOf(figure, trace) {
   return trace.x
-    .map((x, index) => ({ x: placeOn(figure, x), y: trace.y[index], upper: trace.upper[index], trace }))
+    .map((x, at) => ({ x: placeOn(figure, x), y: trace.y[at], upper: trace.upper[at], interval: trace.intervals[at], trace }))
     .filter((point) => point.x !== null && point.y !== null && (figure.xScale !== "log" || point.x > 0));
 }
 
@@ -59,14 +62,39 @@ function spanMarks(figure, span) {
 
 function hoverText(figure, point) {
   const x = figure.xScale === "date" ? point.x.toISOString().slice(0, 10) : shortNumber(point.x);
-  return `${point.trace.label}\n${figure.xLabel}: ${x}\n${figure.yLabel}: ${shortNumber(point.y)}`;
+  const lines = [point.trace.label, `${figure.xLabel}: ${x}`, `${figure.yLabel}: ${shortNumber(point.y)}`];
+  if (point.interval?.every(Number.isFinite)) {
+    lines.push(`90% interval for ${figure.xLabel}: ${point.interval.map(d3.format(".3~g")).join(" to ")}`);
+  }
+  return lines.join("\n");
 }
 
-function hoverMark(figure, points) {
-  const shown = points.filter((point) => point.trace.style !== "band");
-  // Where a reading lies on a curve, the first of the two is shown.
-  const readingsFirst = d3.sort(shown, (point) => !["points", "suspect"].includes(point.trace.style));
-  return Plot.tip(readingsFirst, Plot.pointer({ x: "x", y: "y", title: (point) => hoverText(figure, point) }));
+// One box for the whole page, kept inside the window. Plot's own pile up under taps, and clip in a panel.
+const [tip, ring] = ["tip", "ring"].map((name) => d3.select("body").append("div").attr("class", name).node());
+
+function hideTip() {
+  tip.hidden = ring.hidden = true;
+}
+
+function showTip(event, plot, figure, points) {
+  const frame = plot.getBoundingClientRect();
+  const [across, down] = [plot.scale("x"), plot.scale("y")];
+  const place = (point) => [frame.left + across.apply(point.x), frame.top + down.apply(point.y)];
+  const distance = (point) => {
+    const [x, y] = place(point);
+    const isReading = ["points", "suspect"].includes(point.trace.style);
+    return Math.hypot(x - event.clientX, y - event.clientY) - (isReading ? READING_PULL : 0);
+  };
+  const nearest = d3.least(points.filter((point) => point.trace.style !== "band"), distance);
+  if (!nearest || distance(nearest) > HOVER_REACH) return hideTip();
+  tip.hidden = ring.hidden = false;
+  tip.textContent = hoverText(figure, nearest);
+  const [x, y] = place(nearest);
+  const furthest = document.documentElement.clientWidth - tip.offsetWidth - TIP_GAP / 2;
+  const above = y - tip.offsetHeight - TIP_GAP; // where no finger covers it
+  tip.style.left = `${Math.max(TIP_GAP / 2, Math.min(x - tip.offsetWidth / 2, furthest))}px`;
+  tip.style.top = `${above > 0 ? above : y + TIP_GAP}px`;
+  Object.assign(ring.style, { left: `${x}px`, top: `${y}px` });
 }
 
 function xTicks(figure, room) {
@@ -123,9 +151,10 @@ function draw({ holder, figure, chart, size, width }) {
       Plot.frame({ anchor: "bottom", stroke: MUTED }),
       chart.spans.map((span) => spanMarks(figure, span)),
       chart.traces.map((trace, index) => traceMark(trace, points[index], size)),
-      hoverMark(figure, points.flat()),
     ],
   });
+  plot.onpointermove = plot.onpointerup = (event) => showTip(event, plot, figure, points.flat());
+  plot.onpointerleave = (event) => event.pointerType === "mouse" && hideTip();
   holder.replaceChildren(plot);
 }
 
@@ -143,9 +172,13 @@ function drawWaiting(forMs) {
   if (waiting.length) setTimeout(drawWaiting, 0, SLICE_MS);
 }
 
+function isInSight(holder) {
+  return !holder.closest("details:not([open])") && holder.clientWidth > 0;
+}
+
 // Charts are drawn at their real width, so that their text is as large on a phone as on a desk.
 function fitToWidths() {
-  const changed = charts.filter((each) => each.holder.clientWidth !== each.width);
+  const changed = charts.filter((each) => isInSight(each.holder) && each.holder.clientWidth !== each.width);
   for (const each of changed) each.width = each.holder.clientWidth;
   waiting = [...new Set([...waiting, ...changed])];
   drawWaiting(SLICE_MS);
@@ -156,5 +189,11 @@ addEventListener("resize", () => {
   clearTimeout(settling);
   settling = setTimeout(fitToWidths, SETTLE_MS);
 });
-addEventListener("beforeprint", () => drawWaiting(Infinity));
+addEventListener("toggle", fitToWidths, true);
+addEventListener("beforeprint", () => {
+  fitToWidths();
+  drawWaiting(Infinity);
+});
+for (const name of ["scroll", "pointerdown", "beforeprint"]) addEventListener(name, hideTip);
+hideTip();
 fitToWidths();
