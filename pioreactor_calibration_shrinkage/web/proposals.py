@@ -8,16 +8,19 @@ from ..calibrations.choosing import choices
 from ..calibrations.dates import date_label
 from ..calibrations.record import Calibration, Inventory
 from ..errors import ShrinkageError
+from ..libraries import require_libraries
 from ..loading import fetch
 from ..options import Options
 from ..saving.journal import digest
+from ..sources.cluster import ClusterStore
 from ..words import counted
 from .messages import Candidates, Offer, Preview, Survey
 
 
 def survey(options: Options) -> Survey:
     """With an organism, a calibration whose name says none is offered too: picking it says what it is for."""
-    device, inventory = options.device, fetch(options.device)
+    require_libraries()
+    device, inventory = options.device, ClusterStore().fetch()  # `fetch` would load numpy, for nothing
     every = choices(inventory, Options(device=device))
     if len(every) < 2:
         shortage = f"{f'Only {every[0].unit}' if every else 'No Pioreactor'} has a {device} calibration."

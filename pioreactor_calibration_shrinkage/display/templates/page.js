@@ -24,7 +24,7 @@
   };
 
   box?.addEventListener("input", find);
-  // In the capture phase, so that the folds are open before charts.js draws what is in them.
-  addEventListener("beforeprint", () => openOnly(document.querySelectorAll("details")), true);
+  // This file comes first, so the folds are open before charts.js draws what is in them.
+  addEventListener("beforeprint", () => openOnly(document.querySelectorAll("details")));
   addEventListener("afterprint", find);
 }
