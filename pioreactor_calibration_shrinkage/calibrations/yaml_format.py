@@ -116,7 +116,7 @@ def _device(device: str | None, kind: str, settings: Mapping[str, Any]) -> str:
     if device == "od" or (device is None and known is OD):
         return f"od{settings.get('angle', '')}"
     if device is None and len(known.names) != 1:
-        raise ShrinkageError("it does not say which device it is for. Name that with --device.")
+        raise ShrinkageError("it does not say which device it is for. Name that (`--device`).")
     return known.names[0] if device is None else device
 
 

@@ -55,9 +55,10 @@ class Step(SessionStep):
         for action in step.metadata.get("actions", ()):
             action["inputs"] = {name + suffix: value for name, value in action["inputs"].items()}
         if missed := context.data.get("missed"):
-            step.metadata["guidance"] = {"title": "After a tab was closed or reloaded", "message": missed}
-        if guidance := step.metadata.get("guidance"):
-            guidance["message"] = for_browser(guidance["message"])
+            step.metadata["guidance"] = {
+                "title": "After a tab was closed or reloaded",
+                "message": for_browser(missed),
+            }
         step.body = step.body and for_browser(step.body)
         return step
 

@@ -12,10 +12,11 @@ from pioreactor_calibration_shrinkage.web.address import suggested
 from pioreactor_calibration_shrinkage.words import for_browser
 
 ROOT = Path(package.__file__).parent
-# These speak only in a terminal: of files, of installing, or in a command to be copied.
+# These speak only in a terminal: of files, of experiments, or of installing.
 TERMINAL_ONLY = (
     "cli/",
     "tables/",
+    "rereading/",
     "sources/files.py",
     "calibrations/settings.py",
     "saving/output.py",
