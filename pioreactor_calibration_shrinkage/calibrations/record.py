@@ -1,9 +1,10 @@
 """One calibration, and everything that a store found."""
 
 from datetime import UTC, datetime
+from time import monotonic
 from typing import Any
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 SHRUNK_PREFIX = "shrunk-"
 UNDATED = datetime(
@@ -87,6 +88,14 @@ class UnitSetup(Struct, frozen=True, kw_only=True):
         return self.model, self.signal_scale
 
 
+class Snapshot(Struct, frozen=True, kw_only=True):
+    """One unit's disk at one moment."""
+
+    files: dict[tuple[str, str], bytes]  # by (device, name), whether or not they can be read
+    active: dict[str, str]  # device -> name
+    taken_at: float = field(default_factory=monotonic)
+
+
 class Inventory(Struct, frozen=True, kw_only=True):
     """What a store holds, for every device."""
 
@@ -96,6 +105,7 @@ class Inventory(Struct, frozen=True, kw_only=True):
     notes: tuple[str, ...] = ()  # sentences about whatever was passed over, such as an unreadable file
     taken: frozenset[tuple[str, str, str]] = frozenset()  # (unit, device, name) of files, readable or not
     setups: dict[str, UnitSetup] = {}  # by unit. Files hold none
+    snapshots: dict[str, Snapshot] = {}  # likewise
     given_settings: dict[str, Any] = {}  # what the user has set, for the units without a setup
     parked: tuple[str, ...] = ()  # marked inactive on the leader, and so not contacted
     excluded: tuple[str, ...] = ()  # by the user, and so not read

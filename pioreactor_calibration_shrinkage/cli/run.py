@@ -70,7 +70,7 @@ def conclude(fits: Sequence[Fit], inputs: Inputs, saving: Saving, addition: Addi
             [f"Dry run: nothing was changed. It would save {counted(len(plan.changes), 'new calibration')}."]
         )
     elif is_for_workers:
-        ending = _send(plan, inputs, saving)
+        ending = _send(plan, fits[0].inventory, inputs, saving)
     else:
         ending = _write(plan, saving.out or console.ask("In which folder?", _folder))
     return _report(fits, plan, ending, inputs, saving, addition)
@@ -88,7 +88,7 @@ def _preview(fits: Sequence[Fit], plan: Plan, inputs: Inputs, saving: Saving) ->
     say(*([""] if remarks else []), *(f"! {each}" for each in remarks), "")
 
 
-def _send(plan: Plan, inputs: Inputs, saving: Saving) -> Ending:
+def _send(plan: Plan, inventory: Inventory, inputs: Inputs, saving: Saving) -> Ending:
     activate = saving.activate
     if saving.asks and not activate:
         console.tell(*map(describe_activation, dict.fromkeys(change.device for change in plan.changes)))
@@ -96,7 +96,9 @@ def _send(plan: Plan, inputs: Inputs, saving: Saving) -> Ending:
         activate = console.confirm("Activate the new calibrations too?")
     if inputs.is_demo:
         return Ending(["Nothing was saved. Pass --out DIR to get the files."])
-    outcomes = plan.save(activate=activate, should_stop=signals.hold())
+    outcomes = plan.save(
+        activate=activate, should_stop=signals.hold(), just_seen=None if saving.asks else inventory.snapshots
+    )
     return Ending(describe_saving(plan.run, outcomes), outcomes)
 
 

@@ -1,14 +1,15 @@
 """Send a plan: look again, save, read back, and only then activate."""
 
+from collections.abc import Mapping
 from concurrent.futures import Future
 from functools import partial
 from time import monotonic, sleep
 
 from .. import __version__
-from ..calibrations.record import UnitSetup
+from ..calibrations.record import Snapshot, UnitSetup
 from ..errors import ShrinkageError
 from ..sources.cluster import read_calibration
-from ..sources.target import Refused, Snapshot, Target, WorkerError
+from ..sources.target import Refused, Target, WorkerError
 from ..sources.threads import in_background
 from ..words import printable
 from .activation import obstacle
@@ -19,15 +20,23 @@ from .runs import MAY_STILL_ARRIVE, replay
 
 ARRIVAL_WAIT_S = 5.0  # some hosts answer as soon as the write is queued
 ARRIVAL_POLL_S = 0.1
+FRESH_S = 1.0  # too short for a person to save or activate anything
 WORKER_FOLDER = "/home/pioreactor/.pioreactor/storage/calibrations"
 
 
 def apply(
-    plan: Plan, store: Target, journal: Journal, *, activate: bool, should_stop: ShouldStop = lambda: False
+    plan: Plan,
+    store: Target,
+    journal: Journal,
+    *,
+    activate: bool,
+    should_stop: ShouldStop = lambda: False,
+    just_seen: Mapping[str, Snapshot] | None = None,
 ) -> tuple[Outcome, ...]:
     """One outcome per change, also after Ctrl-C. Raises ShrinkageError only before anything is sent.
 
     `should_stop` is asked before each write, from several threads. Once it is true, no other write starts.
+    `just_seen` spares a second look at the workers, if no user has had time to change them since.
     """
     with journal.lock():
         runs = replay(journal.entries())
@@ -43,7 +52,9 @@ def apply(
 
         def deliver(stop: ShouldStop, change: Change) -> Outcome:
             is_queued = (change.unit, change.device, change.name) in queued
-            return _Delivery(plan.run, change, store, journal, stop).send(activate, is_queued)
+            return _Delivery(plan.run, change, store, journal, stop).send(
+                activate, is_queued, (just_seen or {}).get(change.unit)
+            )
 
         outcomes = carry_out(plan.changes, deliver, should_stop)
     log_changes(store, f"Run {plan.run}", outcomes)
@@ -65,9 +76,9 @@ class _Delivery:
         self._content = change.text.encode()
         self._subject = f"{change.unit}'s {change.device} calibration {change.name}"
 
-    def send(self, activate: bool, is_queued: bool) -> Outcome:
+    def send(self, activate: bool, is_queued: bool, seen: Snapshot | None) -> Outcome:
         try:
-            before = None if self._stop() else self._look_again(is_queued)
+            before = None if self._stop() else self._look_again(is_queued, seen)
             if before is None or self._stop():
                 return self._outcome("interrupted", f"Stopped before {self._change.unit} was written to.")
             intent = self._intent("save", before)
@@ -86,10 +97,10 @@ class _Delivery:
             )
         return self._activate(after, setup) if setup else self._outcome("saved", f"{self._subject} is saved.")
 
-    def _look_again(self, is_queued: bool) -> Snapshot:
+    def _look_again(self, is_queued: bool, seen: Snapshot | None) -> Snapshot:
         """A preview may have been open for hours, and the host overwrites without asking."""
         unit, device = self._change.unit, self._change.device
-        snapshot = self._store.snapshot(unit)
+        snapshot = seen if seen and monotonic() - seen.taken_at < FRESH_S else self._store.snapshot(unit)
         if self._key in snapshot.files:
             raise ShrinkageError("That name has been taken since the preview. Run again for a new one.")
         if is_queued:

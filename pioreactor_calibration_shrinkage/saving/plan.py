@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from .. import __version__
 from ..calibrations import yaml_format
 from ..calibrations.names import MAX_NAME_LENGTH, NAME_RULE, is_valid_name, nearest_name
-from ..calibrations.record import SHRUNK_PREFIX, Calibration, Inventory, UnitSetup
+from ..calibrations.record import SHRUNK_PREFIX, Calibration, Inventory, Snapshot, UnitSetup
 from ..errors import ShrinkageError
 from ..words import quoted
 from .output import taken_in, write_texts
@@ -49,7 +49,11 @@ class Plan(Struct, frozen=True, kw_only=True):
         return write_texts(files, folder, self.tables)
 
     def save(
-        self, *, activate: bool = False, should_stop: Callable[[], bool] = lambda: False
+        self,
+        *,
+        activate: bool = False,
+        should_stop: Callable[[], bool] = lambda: False,
+        just_seen: Mapping[str, Snapshot] | None = None,
     ) -> tuple["Outcome", ...]:
         """Send them to the workers, from the leader. The command `undo` reverses it."""
         from ..sources.cluster import ClusterStore
@@ -58,7 +62,14 @@ class Plan(Struct, frozen=True, kw_only=True):
 
         if any(each.setup is None for each in self.changes):
             raise ShrinkageError("What is read from files is never sent to a cluster. Write it to a folder.")
-        return apply(self, ClusterStore(), Journal.on_leader(), activate=activate, should_stop=should_stop)
+        return apply(
+            self,
+            ClusterStore(),
+            Journal.on_leader(),
+            activate=activate,
+            should_stop=should_stop,
+            just_seen=just_seen,
+        )
 
     def __repr__(self) -> str:
         return "\n".join(

@@ -7,8 +7,9 @@ from typing import Literal
 
 from ..calibrations import yaml_format
 from ..calibrations.names import is_valid_name
+from ..calibrations.record import Snapshot
 from ..errors import ShrinkageError
-from ..sources.target import Snapshot, Target, WorkerError
+from ..sources.target import Target, WorkerError
 from ..sources.threads import for_each
 from ..words import printable, quoted
 from . import bookmark

@@ -12,13 +12,13 @@ from msgspec.structs import replace
 from ..calibrations import yaml_format
 from ..calibrations.devices import OD
 from ..calibrations.names import NAME_RULE, is_valid_name
-from ..calibrations.record import Calibration, Inventory, UnitSetup
+from ..calibrations.record import Calibration, Inventory, Snapshot, UnitSetup
 from ..errors import ShrinkageError
 from ..words import listed, printable, quoted
 from .configuration import Configuration, model_text, setup_from
 from .host import Host, Request
 from .interface import Progress, choose_units
-from .target import LogLine, Refused, Snapshot, WorkerError
+from .target import LogLine, Refused, WorkerError
 from .threads import for_each, in_background
 from .worker_files import read_files
 
@@ -67,6 +67,7 @@ class ClusterStore:
             ),
             taken=frozenset(key for part in parts for key in part.taken),
             setups={unit: setup for part in parts for unit, setup in part.setups.items()},
+            snapshots={unit: snapshot for part in parts for unit, snapshot in part.snapshots.items()},
             parked=parked,
         )
 
@@ -176,6 +177,7 @@ def _inventory(snapshot: Snapshot, setup: UnitSetup) -> Inventory:
             replace(each, optics=setup.optics) if each.device in OD.names else each for each in calibrations
         ),
         setups={unit: setup},
+        snapshots={unit: snapshot},
         notes=(*notes, *(note for calibration in calibrations for note in calibration.notes)),
         taken=frozenset((unit, device, name) for device, name in snapshot.files),
     )

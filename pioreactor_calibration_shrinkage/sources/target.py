@@ -5,7 +5,7 @@ from typing import Protocol
 
 from msgspec import Struct
 
-from ..calibrations.record import UnitSetup
+from ..calibrations.record import Snapshot, UnitSetup
 from ..errors import ShrinkageError
 
 
@@ -19,13 +19,6 @@ class Refused(WorkerError):
     def __init__(self, message: str, status: int) -> None:
         super().__init__(message)
         self.status = status
-
-
-class Snapshot(Struct, frozen=True, kw_only=True):
-    """One unit's disk at one moment."""
-
-    files: dict[tuple[str, str], bytes]  # by (device, name), whether or not they can be read
-    active: dict[str, str]  # device -> name
 
 
 class LogLine(Struct, frozen=True, kw_only=True):

@@ -18,6 +18,8 @@ try:
     result = {}
 except ShrinkageError as error:
     result = str(error)
+if hasattr(result, "snapshots"):  # JSON cannot hold their keys
+    result = msgspec.structs.replace(result, snapshots=None)
 print(msgspec.json.encode(result).decode())
 """
 

@@ -12,14 +12,14 @@ from hypothesis import strategies as st
 
 from pioreactor_calibration_shrinkage.calibrations import yaml_format
 from pioreactor_calibration_shrinkage.calibrations.names import is_valid_name
-from pioreactor_calibration_shrinkage.calibrations.record import Calibration, Inventory, Poly
+from pioreactor_calibration_shrinkage.calibrations.record import Calibration, Inventory, Poly, Snapshot
 from pioreactor_calibration_shrinkage.errors import ShrinkageError
 from pioreactor_calibration_shrinkage.saving.apply import apply
 from pioreactor_calibration_shrinkage.saving.journal import Journal, Started
 from pioreactor_calibration_shrinkage.saving.plan import Plan, make_plan
 from pioreactor_calibration_shrinkage.saving.runs import replay
 from pioreactor_calibration_shrinkage.saving.undo import undo
-from pioreactor_calibration_shrinkage.sources.target import Refused, Snapshot
+from pioreactor_calibration_shrinkage.sources.target import Refused
 
 FORMAT_1 = Path(__file__).with_name("journal_format_1.jsonl")  # users have such files: never edit it
 EMPTY = Inventory(units=("a",), calibrations=())
