@@ -12,6 +12,7 @@ from ..checks.validation import Validation
 from ..fit import Checked, Fit
 from ..options import Options
 from ..results import Result
+from ..words import listed
 from .blocks import Block, Section, Table, Text, section_for
 from .curves import changes_chart, common_charts, most_changed_first, scales_chart, telling_units, unit_panels
 from .html import Page
@@ -37,6 +38,7 @@ def full_report(fits: Sequence[Fit], checked: Sequence[Checked], program: Sequen
     ]
     return _page(
         fits[0].inventory,
+        title=f"Pooled calibrations: {listed([fit.device for fit in fits], 4)}",
         summaries=tuple(map(_summary, fits)),
         parts=(*parts, *_endings(paragraphs, commands)),
         units=tuple(

@@ -86,7 +86,7 @@ def _sweeps(found: Sensitivity) -> Iterator[Block]:
         f"{in_percent(error.percent if error else None)}. On the plateau no unit is more than "
         f"{in_percent(pull.tolerance_percent)} from its unshrunk curve. Held-out points share any error of "
         "their whole calibration, so they favour a small λ_A. Only some are held out here: "
-        "`validate` uses all.",
+        "the check of errors uses all (`validate`).",
     )
     if degrees is None:
         yield Text("A pump's curve is a line through the origin, so there is no degree to choose.")

@@ -54,7 +54,6 @@ def _report(view: View, inventory: Inventory) -> Page:
     ]
     if requested:
         page = full_report(fits, [Checked.of(fit) for fit in fits if fit.units], PROGRAM_ON_LEADER)
-        page = replace(page, title=f"The {requested} calibrations")
     else:
         fits.sort(key=lambda fit: not any(each.severity == "urgent" for each in fit.todo))
         page = overview(fits, inventory)
