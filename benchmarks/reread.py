@@ -3,7 +3,8 @@
 python benchmarks/reread.py [--rows 8000000]
 
 A calibration is active throughout, which is the costliest case: the zip and the database then hold as many
-raw signals again. The copy is of od_readings alone, from a plain file. 8 million rows need 5 GB of disk.
+raw signals again. Each is compared with a copy of the rows that it reads, from the same source, and with a
+copy of od_readings alone, from a plain file. 8 million rows need 5 GB of disk.
 """
 
 import argparse
@@ -25,9 +26,17 @@ from experiment_builders import SCHEMA, STANDARDS, signal, stamp  # noqa: E402
 
 UNITS = [f"unit{number:02}" for number in range(16)]
 COPY = """
-import csv, sys
-with open(sys.argv[1], newline="") as source, open(sys.argv[2], "w", newline="") as copy:
-    csv.writer(copy).writerows(csv.reader(source))
+import csv, io, sqlite3, sys, zipfile
+with open("out.csv", "w", newline="") as file:
+    write = csv.writer(file).writerows
+    if sys.argv[1] == "CSV":
+        write(csv.reader(open("rows.csv", newline="")))
+    elif sys.argv[1] == "zip":
+        for name in (archive := zipfile.ZipFile("export.zip")).namelist():
+            write(csv.reader(io.TextIOWrapper(archive.open(name), newline="")))
+    else:
+        for table in ("od_readings", "raw_od_readings"):
+            write(sqlite3.connect("leader.sqlite").execute(f"SELECT * FROM {table}"))
 """
 # A child's peak starts at its parent's size, so a small process starts the command and reports on it.
 MEASURE = """
@@ -97,16 +106,19 @@ def measure(folder, *command):
 
 
 def compare(folder):
-    copy, _ = measure(folder, sys.executable, "-c", COPY, "rows.csv", "out.csv")
-    print(f"copying with csv  {copy:6.1f} s")
     command = [str(Path(sys.executable).with_name("pio-shrinkage")), "reread", "--from=standards.csv"]
-    for name, source in (
-        ("CSV", ["rows.csv", "--was=raw"]),
-        ("zip", ["export.zip"]),
-        ("database", ["a month"]),
-    ):
+    copies = {}
+    print("source     CPU s  peak MB  / same rows  / plain file")
+    for name, source in {
+        "CSV": ["rows.csv", "--was=raw"],
+        "zip": ["export.zip"],
+        "database": ["a month"],
+    }.items():
+        copies[name], _ = measure(folder, sys.executable, "-c", COPY, name)
         seconds, peak = measure(folder, *command, *source, "--to=out.csv", "--report=out.html")
-        print(f"{name:17} {seconds:6.1f} s  {seconds / copy:.2f} times the copy  {peak:.0f} MB", flush=True)
+        print(
+            f"{name:9} {seconds:6.1f} {peak:8.0f} {seconds / copies[name]:12.2f} {seconds / copies['CSV']:13.2f}"
+        )
 
 
 if __name__ == "__main__":

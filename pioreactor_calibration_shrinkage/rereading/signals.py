@@ -72,7 +72,8 @@ class RawSignals:
 
     def __init__(self, file: IO[bytes]) -> None:
         self._file = file
-        self._pieces: dict[tuple[str, ...], list[tuple[float, float, int, int]]] = defaultdict(list)
+        # For each piece of the file: its first and last time, its offset and its size.
+        self._pieces: dict[tuple[str, ...], Array] = defaultdict(lambda: np.empty((0, 4)))
         self._last: dict[Sensor, tuple[float, float, float]] = {}
         self.unmatched = 0
 
@@ -81,7 +82,8 @@ class RawSignals:
         for sensor, rows in sensors_in(batch):
             own = pairs[rows]
             span = np.fmin.reduce(own[:, 0]), np.fmax.reduce(own[:, 0])
-            self._pieces[sensor[:3]].append((*span, self._file.tell(), own.nbytes))
+            piece = (*span, self._file.tell(), own.nbytes)
+            self._pieces[sensor[:3]] = np.vstack([self._pieces[sensor[:3]], piece])
             self._file.write(own.tobytes())
             self.unmatched += rows.size
 
@@ -89,10 +91,12 @@ class RawSignals:
         """A reading with no raw signal beside it is raw itself, unless that signal was lost: then NaN."""
         start, end = np.fmin.reduce(times), np.fmax.reduce(times)
         parts = [np.array([np.inf, np.nan]).tobytes()]
-        for first, last, offset, size in self._pieces.get(sensor[:3], ()):
-            if last >= start and first <= end:
-                self._file.seek(offset)
-                parts.append(self._file.read(size))
+        pieces = self._pieces[sensor[:3]]
+        for offset, size in (
+            pieces[(pieces[:, 1] >= start) & (pieces[:, 0] <= end), 2:].astype(np.int64).tolist()
+        ):
+            self._file.seek(offset)
+            parts.append(self._file.read(size))
         known, raw = np.frombuffer(b"".join(parts)).reshape(-1, 2).T
         order = np.argsort(known, kind="stable")
         nearest = order[np.minimum(np.searchsorted(known[order], times), order.size - 1)]
