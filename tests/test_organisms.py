@@ -207,6 +207,16 @@ def test_a_dead_sensor_is_carried_nothing_and_a_bare_unit_gets_the_average():
     assert fit.units["bare"].interval.margin > fit.units["pio06"].interval.margin
 
 
+@pytest.mark.parametrize("references", [2, 3])
+def test_nothing_is_carried_from_references_that_disagree(references):
+    cluster, _ = organisms.new_organism(np.random.default_rng(references), references)
+    *others, last = cluster.calibrations
+    dimmed = replace(last, y=tuple(0.75 * y for y in last.y), curve=None)
+    fit = shrinkage.pool(replace(cluster, calibrations=(*others, dimmed)), **CARRY)
+    assert list(fit.units) == list(cluster.units[:references])
+    assert f"against {last.unit})" in fit.todo[0].problem
+
+
 def test_a_later_run_does_not_switch_carried_units_back():
     cluster, _ = organisms.new_organism(np.random.default_rng(0))
     cluster = activated(cluster, shrinkage.pool(running_on(cluster, "yeast-march"), **CARRY))

@@ -1,6 +1,7 @@
 """Finding the pool for a unit that was calibrated on other organisms only, and the units that know both."""
 
 from collections.abc import Iterator, Sequence
+from itertools import islice
 
 from msgspec.structs import replace
 
@@ -14,6 +15,7 @@ from .record import Calibration
 from .uncalibrated import UNCALIBRATED_NAME, join_by_calibration
 
 CARRIED_NAME = "carried"
+ENOUGH_REFERENCES = 4  # among old organisms with this many, the one that the unit runs on is taken
 
 
 def join_for_organism(
@@ -76,8 +78,9 @@ def pools_to_carry_from(
 
 
 def _references(old: Calibration, pool: Sequence[Member], holdings: Holdings) -> int:
-    """How many of the pool's units were calibrated like `old` too."""
-    return sum(_like(old, each.unit, holdings) is not None for each in pool if each.source.x)
+    """How many of the pool's units were calibrated like `old` too, as far as that matters."""
+    found = filter(None, (_like(old, each.unit, holdings) for each in pool if each.source.x))
+    return len(list(islice(found, ENOUGH_REFERENCES)))
 
 
 def _like(example: Calibration, unit: str, holdings: Holdings) -> Calibration | None:

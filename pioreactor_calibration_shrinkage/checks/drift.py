@@ -170,9 +170,9 @@ def _in_case_newest(
     At the start it would pass for a slip, though it may be the only sign of a step.
     """
     undated, moves = np.isnan(series.days), np.zeros(followed.size, dtype=bool)
-    for row in np.flatnonzero(undated).tolist():
+    for row in (row for row in np.flatnonzero(undated).tolist() if is_misdated(calibrations[followed[row]])):
         dated = np.flatnonzero(~undated & (series.unit == series.unit[row]))
-        if dated.size and row < dated[0] and is_misdated(calibrations[followed[row]]):
+        if dated.size and row < dated[0]:
             moves[row] = np.abs(series.value[dated] - series.value[row]).min() > FAR_OFF
     if not moves.any():
         return series, followed, set()

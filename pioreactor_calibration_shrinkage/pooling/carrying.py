@@ -10,14 +10,17 @@ import numpy as np
 from msgspec.structs import replace
 
 from ..calibrations.pools import LeftAlone, Selection
+from ..errors import ShrinkageError
 from ..model import Array, FittedCurve, UnitFit
 from ..options import Options
+from ..words import percent
 from .fitted_pool import FittedPool, fit_pools
 
 # Units see cells of another size a little differently. One reference cannot show by how much.
 OWN_RESPONSE = 0.02  # the standard deviation, as a share of the signal above the blank
 # A few references often agree by chance. As with Student's t, their scatter is widened the fewer they are.
 CAUTION = 4.0
+MOST_SCATTER = 0.08  # beyond it a reference has changed, or was calibrated badly
 NO_REFERENCE = "no sound unit knows both its organism and the new one. Calibrate it on the new one."
 
 
@@ -40,9 +43,14 @@ def with_carried(fitted: FittedPool, options: Options) -> tuple[FittedPool, list
         for old in pools:
             fits = {old.name(unit): fit for unit, fit in old.model.units.items()}
             known = {name: fit for name, fit in new.items() if name in fits}
-            for name, fit in carry(fits, known, old.model.whole.average).items():
-                if name in own and fit.curve.is_sound:
-                    units[waiting[name][0]], references[waiting[name][0]] = fit, tuple(known)
+            try:
+                carried = carry(fits, known, old.model.whole.average)
+            except ShrinkageError as error:
+                failures = {name: LeftAlone(name, pool.device, str(error)) for name in own} | failures
+                continue
+            for name in own.intersection(carried):
+                if carried[name].curve.is_sound:
+                    units[waiting[name][0]], references[waiting[name][0]] = carried[name], tuple(known)
     lost = {unit: name for name, (unit, _) in waiting.items() if unit not in references}
     model = replace(fitted.model, units={unit: fit for unit, fit in units.items() if unit not in lost})
     return replace(fitted, model=model, references=references), [
@@ -57,8 +65,19 @@ def carry(old: Mapping[str, UnitFit], new: Mapping[str, UnitFit], average: Fitte
     like = min((new[unit].curve for unit in references), key=lambda curve: curve.x[-1])
     seen = np.array([_as_seen_by(average, old[unit].curve, new[unit].curve, like.x) for unit in references])
     written, expected, old_variance, new_variance = seen.mean(axis=0)
-    # References that share standards share their errors too, and then agree better than they know.
-    variance = np.maximum(_disagreement(seen[:, 1] - average.mean[0]), new_variance)
+    signal, count = expected - average.mean[0], len(references)
+    scatter = float(((seen[:, 1] - expected) ** 2).sum() / (signal @ signal) / max(count - 1, 1))
+    if scatter > MOST_SCATTER**2:
+        sizes = (seen[:, 1] - average.mean[0]) @ signal
+        raise ShrinkageError(
+            f"the units that know both organisms disagree by {percent(sizes.max() / sizes.min() - 1)} "
+            f"({references[sizes.argmax()]} against {references[sizes.argmin()]}), so no curve is "
+            "carried over. "
+            "Calibrate those two again on both organisms, or add another and skip the odd one (`--exclude`)."
+        )
+    share = (OWN_RESPONSE / count) ** 2 + (1 + CAUTION / max(count - 1, 1)) * scatter
+    # References with few points lean on one shared curve, and then agree better than they know.
+    variance = np.maximum((1 + 1 / count) * share * signal**2, new_variance / count)
     ratio = np.mean([new[unit].scale / old[unit].scale for unit in references])
 
     def carried(fit: UnitFit) -> UnitFit:
@@ -98,12 +117,3 @@ def _translated(signal: Array, source: FittedCurve, target: FittedCurve) -> tupl
 
 def _doubt(curve: FittedCurve, x: Array) -> Array:
     return np.interp(x, curve.x, curve.sd)
-
-
-def _disagreement(above_blank: Array) -> Array:
-    """The variance of one more unit about the mean of these references, which are the rows."""
-    count, mean = len(above_blank), above_blank.mean(axis=0)
-    share = (OWN_RESPONSE / count) ** 2
-    if spare := count - 1:
-        share += (1 + CAUTION / spare) * ((above_blank - mean) ** 2).sum() / (mean @ mean) / spare
-    return (1 + 1 / count) * share * mean**2
