@@ -43,13 +43,19 @@ def pool(calibrations: Inventory, **options: Any) -> Fit:
     return fit
 
 
-def pool_devices(inventory: Inventory, options: Options) -> list[Fit]:
+def pool_devices(inventory: Inventory, options: Options, *, for_checks: bool = False) -> list[Fit]:
     """A fit for each device that the options ask for: by default, for all that were found."""
-    return [pool_device(inventory, each) for each in options_by_device(inventory, options).values()]
+    return [
+        pool_device(inventory, each, for_checks=for_checks)
+        for each in options_by_device(inventory, options).values()
+    ]
 
 
-def pool_device(inventory: Inventory, options: Options) -> Fit:
-    """`options` come from `options_by_device`. Where nothing can be pooled, the to-do list says why."""
+def pool_device(inventory: Inventory, options: Options, *, for_checks: bool = False) -> Fit:
+    """`options` come from `options_by_device`. Where nothing can be pooled, the to-do list says why.
+
+    A fit that is only `for_checks` may lack the new calibrations, which cost more than the model does.
+    """
     device, selection = str(options.device), choose(inventory, options)
     fitted, left_alone = fit_pools(selection, options)
     held = calibrations_in_use(inventory, options)
@@ -62,7 +68,8 @@ def pool_device(inventory: Inventory, options: Options) -> Fit:
     for index, each in enumerate(fitted):
         fitted[index], lost = with_carried(each, options)
         left_alone += lost
-    pools = [_pool_fit(each, inventory, options, in_use) for each in fitted]
+    is_enough = for_checks and not left_alone  # what is said of those needs the others' new curves
+    pools = [] if is_enough else [_pool_fit(each, inventory, options, in_use) for each in fitted]
     left_alone += [each for own in pools for each in own.left_alone]
     if not pools:
         words = selection.pools[0].words if selection.pools else device_named(device)
@@ -75,8 +82,11 @@ def pool_device(inventory: Inventory, options: Options) -> Fit:
             todo=worst_first(left_alone_findings(left_alone, in_use, (), words)),
             left_alone=tuple(left_alone),
             quantity=words.used.label,
+            notes=selection.notes if fitted else (),
             inventory=inventory,
             options=options,
+            subjects=tuple(map(Subject, fitted)),
+            left_alone_todo=tuple(date_findings(inventory, options)),
         )
     largest = max(pools, key=lambda each: len(each.units))
     peers = [each.draft for each in largest.units.values()]

@@ -8,9 +8,9 @@ from msgspec import Struct
 
 from ..model import Array, Indices, Mask, UnitFit
 from ..results import Score
+from .design import MOST_CANDIDATES, plan
 from .held_out import means_by, score_of
 from .subject import MOST_LEFT_OUT_SINGLY, Subject, evenly
-from .vials import MOST_CANDIDATES, plan
 
 GROUPED_FOLDS = 4
 RANDOM_FOLDS = 4
@@ -31,8 +31,9 @@ class HeldOutError(Struct, frozen=True):
     curve: float  # against the truth, by estimate, in percent
 
 
-def folds_of(units: Sequence[int], count: int | None) -> list[Sequence[int]]:
-    """Dealt in turn, so that units which are listed together fall in different folds."""
+def folds_of(subject: Subject, count: int | None = None) -> list[list[int]]:
+    """Dealt in turn, so that the fully calibrated units fall in different folds."""
+    units = sorted(subject.own, key=subject.shape_told.__getitem__)
     count = count or (len(units) if len(units) <= MOST_LEFT_OUT_SINGLY else GROUPED_FOLDS)
     return [units[first::count] for first in range(min(count, len(units)))]
 

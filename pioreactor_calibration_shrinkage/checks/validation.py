@@ -75,7 +75,7 @@ class Validation(Result, frozen=True, kw_only=True):
 
 def validate(subject: Subject, folds: int | None = None, progress: Progress | None = None) -> Validation:
     """`folds` of None leaves out one reactor at a time, unless there are more than a dozen."""
-    fitted, parts = subject.fitted, folds_of(sorted(subject.own, key=subject.shape_told.__getitem__), folds)
+    fitted, parts = subject.fitted, folds_of(subject, folds)
     by_standard, by_row = folds_of_standards(subject, subject.own), random_folds(subject)
     steps = Steps(progress, len(parts) + len(by_standard) + len(by_row))
     new = errors_of(subject, (each for part in steps(parts) for each in as_new_reactors(subject, part)))

@@ -83,10 +83,10 @@ def _check(inputs: Inputs, ask: Callable[["Fit", "Progress"], "Result"]) -> None
 
     from ..analysis import pool_devices
 
-    fits = pool_devices(inventory, inputs.options)
+    fits = pool_devices(inventory, inputs.options, for_checks=not inputs.report)
     console.tell(*(note for fit in fits for note in fit.notes))
     with console.progress("Checking") as progress:
-        results = [ask(fit, progress) if fit.pools else fit for fit in fits]
+        results = [ask(fit, progress) if fit.subjects else fit for fit in fits]
     _show(results, fits, inventory, inputs)
 
 

@@ -70,7 +70,7 @@ def _with_data(found: Validation) -> Iterator[Block]:
             [cells(title, "All", held_out), *(cells(title, label, scores) for label, scores in parts)],
             "Every column includes the held-out reading's own noise, so the true errors are "
             "smaller and differ "
-            "more. Slips are left out for every method.",
+            "more. Slips are left out for every method, and a standard leaves all units at once.",
         )
         yield table_of(cells("Unit", unit, scores) for unit, scores in found.units.items())
         yield Text(f"Own fit less pooled: {score_text(held_out.gain)}.")

@@ -27,7 +27,7 @@ def vials_section(found: Vials) -> Section:
     )
     order = table_of(
         ({"A new unit measures": step, "Error to expect": in_percent(error)} for step, error in steps),
-        "In this order. Stop when the error is small enough. It is what the fit expects if there is no slip.",
+        "In this order. Stop when the error is small enough. A slip among so few would add to it.",
     )
     rows = (
         {

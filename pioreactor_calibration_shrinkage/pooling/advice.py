@@ -17,6 +17,7 @@ FEWEST_TO_CHECK = 3  # standards: a unit's own scale and offset can take up any 
 NOTICEABLE = 0.03  # an error of the curve in use, beyond all doubt, that is worth a new one
 SLIGHT_PERCENT = 1.0  # a change that nobody could pipette or weigh
 LIKELY_GAIN = 0.85  # of the own fits' held-out error: worth saving, even where few standards cannot prove it
+LEAST_GAIN_PERCENT = 0.5  # a smaller expected gain is not worth a new calibration
 MOST_NAMED = 4  # in a verdict
 UNNAMED = "a curve that names no organism"
 
@@ -106,6 +107,15 @@ def _case_for_saving(changes: Sequence[UnitChange], evidence: Contest | None) ->
         return True, f"they {'do' if evidence.outcome == 'gain' else 'probably do'} better ({figures})"
     if off := [each.unit for each in changes if _error_today(each) > NOTICEABLE]:
         return True, f"today's curve is off on {listed(off, MOST_NAMED)}"
+    if expected := [each.sweep.expected for each in changes if each.sweep]:
+        before, after = np.mean(expected, axis=0)
+        # Held-out points cannot show this gain where it comes from correcting whole calibrations.
+        if after < LIKELY_GAIN * before and 100 * (before - after) > LEAST_GAIN_PERCENT:
+            return (
+                True,
+                f"they should do better (an expected error of {percent(after)}, against "
+                f"{percent(before)} today)",
+            )
     if without := [each.unit for each in changes if each.today is None]:
         return True, f"there is no curve yet for {_who(without, changes)}"
     if evidence is None:

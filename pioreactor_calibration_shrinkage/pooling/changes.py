@@ -13,10 +13,10 @@ from msgspec.structs import asdict
 from ..calibrations.devices import Device
 from ..calibrations.organisms import folded
 from ..calibrations.record import CurveData, Pair, Poly
-from ..model import Array, FittedCurve
+from ..model import Z_90, Array, FittedCurve
 from .curve import Curve
 from .drafts import Draft
-from .metric import common_factor, size_of
+from .metric import MEAN_ABSOLUTE, common_factor, size_of
 
 PUMP_DOSE_ML = 1.0  # a pump's new curve is proportional, so any dose tells the same
 # As shares of a typical unit's range. The ends of a curve are not typical of it.
@@ -48,6 +48,7 @@ class Sweep(Struct, frozen=True):
     new: Array  # which is also the best estimate of the truth, or what was asked for
     percent: Array  # NaN where today's value is next to nothing
     beyond_doubt: Array  # today's error that the new curve's interval cannot explain, as a fraction
+    expected: Pair  # the mean errors of today's curve and of the new one, if that interval is right
 
 
 class UnitChange(Struct, frozen=True, kw_only=True):
@@ -185,8 +186,9 @@ def is_worse(draft: Draft, today: Curve, words: Device) -> bool:
     repeats = Counter(x for x, _ in slips)
     points = [*draft.kept, *((x, y) for x, y in slips if repeats[x] > 1 and not are_rereads)]
     x, y = np.array(points).reshape(-1, 2).T
-    if words.reads_x:  # a reading that is clamped says nothing of the shape
-        inside = draft.curve.read(y).in_range
+    if words.reads_x:  # a reading that is clamped at an end says nothing of the shape
+        low, high = draft.curve.range
+        inside = draft.curve.read(y).in_range | (x > low) & (x < high)
         x, y = x[inside], y[inside]
     spare = (np.unique(x).size if are_rereads else x.size) - terms
     if terms < 2 or spare < 1 or _is_switch(draft, today):
@@ -228,7 +230,11 @@ def _sweep(draft: Draft, today: Curve, words: Device) -> Sweep | None:
         return None
     lowest, highest = _interval(fitted, new, words)
     percent = 100 * (new - old) / np.where(is_compared, np.abs(old), np.nan)
-    return Sweep(old, new, percent, np.maximum(np.maximum(lowest - old, old - highest), 0) / size_of(new))
+    size, doubt = size_of(new), MEAN_ABSOLUTE * (highest - lowest) / (2 * Z_90)
+    before, after = (float(np.mean(each / size)) for each in (np.hypot(old - new, doubt), doubt))
+    return Sweep(
+        old, new, percent, np.maximum(np.maximum(lowest - old, old - highest), 0) / size, (before, after)
+    )
 
 
 def _growth_change(new: Curve, today: Curve | None, between: Pair | None) -> float | None:

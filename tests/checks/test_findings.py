@@ -104,3 +104,15 @@ def test_the_wizard_lets_a_teacher_name_the_careful_units(tmp_path):
     class_ = ["--dry-run", "--operator-error=10"]
     typed = curves(*class_, "--operator-error=unit01=0", "--operator-error=unit03=0")
     assert curves(answers="\n7\n1 3\nn\n") == typed != curves(*class_)
+
+
+@pytest.mark.parametrize(
+    ("name", "least", "most"),
+    [("class, 10% stated", 5, 6), ("pumps, 10% stated", 4, 6), ("long pump history", 5, 6), ("pumps", 0, 1)],
+)
+def test_the_advice_is_to_save_where_the_truth_shows_a_gain(name, least, most):
+    (make, options), rng = (benchmark.CLUSTERS | benchmark.MORE_CLUSTERS)[name], np.random.default_rng(11)
+    advice, errors = zip(*(benchmark.advice_and_truth(make(rng), options) for _ in range(6)), strict=True)
+    today, new = np.concatenate(errors).mean(axis=0)
+    assert (today > 1.15 * new) == bool(least)
+    assert least <= advice.count("save") <= most

@@ -120,9 +120,9 @@ def test_a_gain_must_hold_across_reactors():
 
 
 def test_big_clusters_are_left_out_in_groups():
-    assert len(folds_of(np.arange(12), None)) == len(folds_of(np.arange(12), 99)) == 12
-    folds = folds_of(np.arange(2000), None)
-    assert len(folds) == 4 and sorted(np.concatenate(folds)) == list(range(2000))
+    small, big = (fitted.subject(simulated.pumps(np.random.default_rng(0), units)) for units in (12, 30))
+    assert len(folds_of(small)) == len(folds_of(small, 99)) == 12
+    assert len(folds_of(big)) == 4 and sorted(np.concatenate(folds_of(big))) == list(range(30))
 
 
 @pytest.mark.parametrize("check", ["validate", "sensitivity", "next_vials"])
