@@ -117,7 +117,8 @@ def compare(folder):
         copies[name], _ = measure(folder, sys.executable, "-c", COPY, name)
         seconds, peak = measure(folder, *command, *source, "--to=out.csv", "--report=out.html")
         print(
-            f"{name:9} {seconds:6.1f} {peak:8.0f} {seconds / copies[name]:12.2f} {seconds / copies['CSV']:13.2f}"
+            f"{name:9} {seconds:6.1f} {peak:8.0f} "
+            f"{seconds / copies[name]:12.2f} {seconds / copies['CSV']:13.2f}"
         )
 
 
