@@ -17,7 +17,7 @@ Pairs = Sequence[tuple[str, str]]  # (parameter, value)
 
 ROUTE = "/shrinkage"  # the host puts /api before it
 MISTYPED = "mistyped"  # the form's four fields for a correction: device, unit, typed and true
-PARAMETERS = [name.replace("_", "-") for name in Options.__struct_fields__]
+PARAMETERS = [name.replace("_", "-") for name in Options.__struct_fields__ if name != "unit_operator_errors"]
 # As "od90.correct", these leave the other devices alone: a pump's 1 s is not the standard OD 1.
 OF_ONE_DEVICE = ("use", "keep", "drop", "correct", "include-uncalibrated")
 TO_FILL_IN = "=NAME"  # in a message's option

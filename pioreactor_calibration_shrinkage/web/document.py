@@ -88,7 +88,8 @@ def _controls(view: View, inventory: Inventory) -> Controls:
         dict(Options.parse(operator_error=level).texts()).get("operator-error", ""): label
         for label, level in TRUST_LEVELS.items()
     }
-    trust = next((value for name, value in given if name == "operator-error" and value in levels), "")
+    trust = next((value for name, value in given if name == "operator-error" and "=" not in value), "")
+    levels.setdefault(trust, f"As the address says: {trust}%")
     with_controls = [
         ("operator-error", trust),
         *(each for each in given if each[0] in ("device", "organism", "exclude")),

@@ -58,7 +58,6 @@ def test_it_opens_on_every_device_keeps_the_choices_and_only_reads(tab, mistyped
     assert "misplaced" not in text_after(page.get_by_role("link", name="Correct 4 to 0.4").click)
 
     page.get_by_text("Units, organism, trust").click()
-    page.get_by_role("checkbox", name="operator error").uncheck()
     page.get_by_label("Who calibrated?").select_option("10")
     page.get_by_role("checkbox", name="worker03").check()
     page.get_by_label("Was typed as").fill("1.2")  # a standard, and also a duration of the pump
