@@ -9,8 +9,7 @@ from functools import partial
 import numpy as np
 import simulated
 
-from pioreactor_calibration_shrinkage.stats.fitting.fit import fit_pool
-from pioreactor_calibration_shrinkage.stats.problem import Settings
+from pioreactor_calibration_shrinkage.model import Settings, fit_pool
 
 
 def with_uncalibrated(rng):
@@ -39,6 +38,7 @@ SCENARIOS = {
     "pumps": (simulated.pumps, 0, None),
     "two pumps": (partial(simulated.pumps, units=2), 0, None),
     "pump history": (partial(simulated.pumps, visits=6, operator_error=0.04, step=0.2), 0, None),
+    "short pump history": (partial(simulated.pumps, visits=3, operator_error=0.04), 0, None),
     "stirring": (simulated.stirrers, 0, None),
     "stirring history": (partial(simulated.stirrers, visits=4), 0, None),
 }

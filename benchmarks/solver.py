@@ -19,14 +19,7 @@ import numpy as np
 import simulated
 from statsmodels.regression.mixed_linear_model import MixedLM
 
-from pioreactor_calibration_shrinkage.stats.fitting.basis import Basis, Warp
-from pioreactor_calibration_shrinkage.stats.fitting.fit import fit_pool
-from pioreactor_calibration_shrinkage.stats.fitting.forms import UNPENALISED
-from pioreactor_calibration_shrinkage.stats.fitting.frame import frame_for
-from pioreactor_calibration_shrinkage.stats.fitting.model import sources_for
-from pioreactor_calibration_shrinkage.stats.fitting.solver import first_guess, solve, with_scale_penalty
-from pioreactor_calibration_shrinkage.stats.problem import Settings
-from pioreactor_calibration_shrinkage.stats.table import tabulate
+from pioreactor_calibration_shrinkage.model import Settings, fit_pool
 
 CUBIC = 4  # coefficients
 LAMBDA_A = 0.1
@@ -74,30 +67,11 @@ def ours(**settings):
     return lambda cluster: fit_pool(cluster.readings(), Settings(**settings))
 
 
-def core_solver(cluster):
-    """What `fit_model` does, and no more: no search for blunders or broken units, and no intervals."""
-    raw, _ = tabulate(cluster.readings())
-    frame = frame_for(raw, "blanked")
-    table = frame.scaled(raw)
-    basis = Basis(
-        low=frame.low,
-        high=frame.high,
-        warp=Warp(),
-        prior_sd=np.full(CUBIC, UNPENALISED),
-        standards=np.empty(0),
-    )
-    free = solve(table, first_guess(table, basis, sources_for("blanked", Settings(model="scale"))))
-    assert with_scale_penalty(table, free, LAMBDA_A).converged
-
-
 def rivals(options, rng):
     contests = [(mixed_lm, {"full model, whole fit / MixedLM": ours()})]
     if options.older:
         fit_model = older_fit_model(options.older)
-        core = {
-            "core model, solver / fit_model": core_solver,
-            "core model, whole fit / fit_model": ours(model="scale", degree=CUBIC - 1, lambda_a=LAMBDA_A),
-        }
+        core = {"core model, whole fit / fit_model": ours(model="scale", degree=CUBIC - 1, lambda_a=LAMBDA_A)}
         contests.append((lambda cluster: older(fit_model, cluster), core))
     for units in (16, 100):
         clusters = [simulated.od(rng, (7,) * units) for _ in range(options.clusters)]
@@ -108,10 +82,23 @@ def rivals(options, rng):
                 print(f"{name:34}{units:4} units: {we:5.2f} s against {they:5.2f} s, {they / we:4.1f}x")
 
 
+def refits(rng):
+    clusters = [simulated.od(rng, (7,) * 16) for _ in range(10)]
+    fits = [ours()(cluster) for cluster in clusters]
+    changes = {
+        "without a unit": lambda fit: fit.refit(fit.readings.calibration > 0),
+        "without a standard": lambda fit: fit.refit(fit.readings.x != fit.readings.x[3]),
+        "at another λ_A": lambda fit: fit.refit(fit.offered, Settings(lambda_a=LAMBDA_A)),
+    }
+    print(f"16 units: {1000 * seconds(ours(), clusters) / len(fits):.1f} ms for the fit")
+    for name, work in changes.items():
+        print(f"16 units: {1000 * seconds(work, fits) / len(fits):.1f} ms for a refit {name}")
+
+
 def growth(rng):
     cases = {
         "units": (16, lambda size: simulated.od(rng, (7,) * size)),
-        "many units": (100, lambda size: simulated.od(rng, (7,) * size)),
+        "many units": (200, lambda size: simulated.od(rng, (7,) * size)),
         "points": (10, lambda size: simulated.od(rng, (size,) * 16)),
         "many points": (100, lambda size: simulated.od(rng, (size,) * 16)),
         "history": (8, lambda size: simulated.pumps(rng, 16, visits=size, operator_error=0.03)),
@@ -138,4 +125,5 @@ if __name__ == "__main__":
     parser.add_argument("--seed", type=int, default=0)
     arguments = parser.parse_args()
     rivals(arguments, np.random.default_rng(arguments.seed))
+    refits(np.random.default_rng(arguments.seed))
     growth(np.random.default_rng(arguments.seed))

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from .problem import Array, Mask
 from .shapes import Candidates, Shape, polynomials
 from .solver import OFF_SD, Design, Rows, Shared, UnitStep, cross
-from .terms import PRIOR_LOG_VARIANCE, PRIOR_SD, VIALS, scale_parts
+from .terms import PRIOR_LOG_VARIANCE, PRIOR_SD, VIALS, multiples_of_p
 
 VIAL_SDS = np.array([0.005, 0.025, 0.1])  # tried with every shape
 OFF_COST = 3.0  # log odds against a standard being off
@@ -76,13 +76,18 @@ def _with_likeliest_off(
     def try_off(off: Mask) -> Array:
         """How far out each of the other standards then is."""
         reduced = _reduced(gram, shared, len(candidates.warps), off)
-        scores = (
-            reduced.scores(candidates.roots) + candidates.log_prior + (bright_blank and off[0]) * DIP_COST
+        # Past an end that is off, only a smooth curve can be trusted.
+        scores = reduced.scores(candidates.roots) + candidates.log_prior * (
+            1 + 9 * (off[:1] | off[-1:]).any()
         )
+        scores += DIP_COST * (bright_blank and off[0])
         # With the vials at their loosest and smoothness at a premium, the curve does not bend to hide one.
         warp, row = _best(scores[-1] + 10 * candidates.log_prior)
         _, errors, chance = reduced.solved(-1, warp, candidates.roots[row])
-        if (off & (value + levers * errors < signals[:1]))[1:].any():  # no vial holds less than the blank
+        moved = (
+            value + levers * errors
+        )  # no vial holds less than the blank, and a blank is off only if bright
+        if (off & (moved < signals[:1]))[1:].any() or (off & (errors < 0.5))[:1].any():
             return 0 * errors
         tried.append((reduced, scores))
         return np.abs(errors) / chance * (may_be_off & ~off)
@@ -115,11 +120,11 @@ def _cross_products(
 ) -> Array:
     """Of all warps' polynomials, the vials and the readings, with the units' effects integrated out."""
     count, frame = shared.coefficients.size, shared.frame
-    x, cell = np.unique(np.append(design.x, [frame.low, frame.top]), return_inverse=True)
+    x, cell = np.unique(design.x, return_inverse=True)
     warped = np.stack([warp(frame.position(x))[0] for warp in candidates.warps], axis=1)
-    values = polynomials(warped, count).reshape(x.size, -1)[cell]
-    scale, pivots = scale_parts(frame, rows.effects)
-    columns = scale[..., None] * values[:-2].reshape(*design.x.shape, -1) - (pivots @ values[-2:])[:, None]
+    columns = (
+        multiples_of_p(frame, rows.effects)[..., None] * polynomials(warped, count).reshape(x.size, -1)[cell]
+    )
     columns = np.dstack([columns, step.model.columns[..., count:]]) * step.whiten[..., None]
     effects, left = step.split(np.dstack([columns, step.target]))
     return cross(effects) + cross(left)

@@ -26,14 +26,20 @@ class Frame(Struct, frozen=True, kw_only=True, dict=True):
     low: float  # this and the next two are in `x_unit`s
     top: float  # where the curves end
     high: float  # where the readings end: one past the turn tells where the peak is
+    blank: float = 0.0  # the usual scaled signal at `low`
     spacing: float = 0.01  # the strength of the logarithm that spaces the standards most evenly
     log_from: float | None = None  # where the logarithm of the signal is fitted: the signal at `low`
+    lift: float = 0.0  # added before taking the logarithm, if some readings are near 0 or below
 
     def scaled(self, table: Table) -> Table:
         """Cells outside the frame are left out."""
         x = table.x / self.x_unit
         used = table.used & (x >= self.low) & ((x <= self.high) | (self.form == "proportional"))
-        y = table.y if self.log_from is None else np.log(np.maximum(table.y / self.log_from, 1e-9))
+        y = (
+            table.y
+            if self.log_from is None
+            else np.log(np.maximum((table.y + self.lift) / self.log_from, 1e-9))
+        )
         return Table(np.where(used, x, self.low), used * y / self.y_unit, table.count * used, table.trusted)
 
     def signal(self, scaled: Array) -> tuple[Array, Array]:
@@ -41,13 +47,14 @@ class Frame(Struct, frozen=True, kw_only=True, dict=True):
         if self.log_from is None:
             return scaled * self.y_unit, np.full_like(scaled, abs(self.y_unit))
         y = self.log_from * np.exp(scaled * self.y_unit)
-        return y, y * abs(self.y_unit)
+        return y - self.lift, y * abs(self.y_unit)
 
     def for_model(self, settings: Settings) -> "Frame":
         """A plain polynomial is one in the signal itself."""
         if self.log_from is None or not (settings.model == "scale" or settings.degree):
             return self
-        return replace(self, y_unit=self.log_from * float(np.expm1(self.y_unit)), log_from=None)
+        fall = self.log_from * float(np.expm1(self.y_unit))
+        return replace(self, y_unit=fall, blank=(self.log_from - self.lift) / fall, log_from=None)
 
     def position(self, x: Array) -> Array:
         return (x - self.low) / (self.high - self.low)
@@ -84,12 +91,14 @@ def frames_for(table: Table, form: Form, settings: Settings) -> list[Frame]:
     rises = table.spread(table.y)
     if not rises.any():
         raise Unfittable("the signal is the same for every standard. Check the sensors and recalibrate")
+    y_unit = sign * float(np.median(rises[rises > 0]))
     span, standards = high - low, np.unique(x[x <= high])
     gaps = np.diff(_spaced((standards - low) / span, SPACINGS[:, None]))
     frame = Frame(
         form=form,
         x_unit=span,
-        y_unit=sign * float(np.median(rises[rises > 0])),
+        y_unit=y_unit,
+        blank=float(np.median(table.y[table.used & (table.x == table.x[table.used].min())])) / y_unit,
         low=low / span,
         top=top / span,
         high=high / span,
@@ -104,7 +113,9 @@ def frames_for(table: Table, form: Form, settings: Settings) -> list[Frame]:
         or not 0 < LEAST_LOG_RATIO * dimmest < brightest
     ):
         return [frame]
-    return [frame, replace(frame, y_unit=float(np.log(dimmest / brightest)), log_from=brightest)]
+    lift = max(0.3 * dimmest - 1.5 * float(table.y[table.used].min()), 0)
+    fall = float(np.log((dimmest + lift) / (brightest + lift)))
+    return [frame, replace(frame, y_unit=fall, blank=0.0, log_from=brightest + lift, lift=lift)]
 
 
 def _spaced(position: Array, strength: Array | float) -> Array:

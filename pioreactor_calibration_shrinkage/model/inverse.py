@@ -27,10 +27,9 @@ def best_inverse(x: Array, rank: Array, mean: Array, sd: Array) -> Array:
     rise, sd = np.ptp(mean, axis=1, keepdims=True).clip(1e-9) / np.ptp(x), np.sqrt(HEAVY_TAILS) * sd
     slopes = np.maximum(np.diff(mean)[:, ends] / np.diff(x)[ends], rise)
     reach = np.maximum(sd[:, ends], slopes * np.diff(x)[ends] / BEYOND[0])
-    wide_x, levels = (
-        _extended(np.broadcast_to(x, mean.shape), reach / slopes),
-        _extended(np.sort(mean), reach),
-    )
+    widths = reach / slopes
+    widths[:, 0] = widths[:, 0].clip(max=3 * (x[1] - x[0]) + allowance / 8)  # little lies below the blank
+    wide_x, levels = _extended(np.broadcast_to(x, mean.shape), widths), _extended(np.sort(mean), reach)
     mean, sd, weight = _extended(mean, reach), _extended(sd, 0 * reach), _extended(weight, 0 * reach)
 
     # The grid cannot resolve less than a step. So blur by one, and take that share off the result.

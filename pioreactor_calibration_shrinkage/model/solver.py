@@ -1,6 +1,6 @@
 """One sweep of penalised alternating least squares: every unit's terms given p, then p given them.
 
-The step for p allows for how the units' terms will respond to it. That has the same bends point as plain
+The step for p allows for how the units' terms will respond to it. That has the same fixed point as plain
 alternation, but does not crawl along the direction (A·c, p/c). All unknowns are scaled by their prior
 standard deviations and all readings by their noise, so that each penalty is a plain sum of squares.
 """
@@ -17,17 +17,16 @@ from .shapes import Shape
 from .table import Table
 from .terms import (
     ABOVE_BLANK,
+    BEND,
     LEAST_GAIN,
     NOISE,
     OFFSET,
     OPERATOR,
     SOURCE_OF_TERM,
     VIALS,
-    Profile,
     bends_at,
-    noise_terms,
-    scale_parts,
-    unit_terms,
+    multiples_of_p,
+    terms_at,
 )
 
 SLIP_WEIGHT = 1e-9  # a slip moves nothing, but its distance from the fit can still be read off
@@ -71,7 +70,7 @@ class Shared(Struct, frozen=True, kw_only=True, dict=True):
     def gauges(self, rows: "Rows") -> Array:
         """Each row's A_i - 1 is these times its effects."""
         dead, typical = self.gauge
-        return dead + scale_parts(self.frame, rows.effects)[0] * (typical - dead)
+        return dead + multiples_of_p(self.frame, rows.effects) * (typical - dead)
 
     @cached_property
     def gauge(self) -> Array:
@@ -84,10 +83,8 @@ class Shared(Struct, frozen=True, kw_only=True, dict=True):
         weights[0] -= from_blank * weights.sum()
         if frame.log_from is not None:
             weights = np.full(rise.size, frame.y_unit / rise.size)
-        profile = Profile(frame.grid, value, slope, value[0], value[-1])
-        return weights @ unit_terms(
-            frame, profile, bends_at(frame, frame.grid), np.array([[0.0], [1.0]]), count
-        )
+        bends = Design.at(frame.grid, self).bends
+        return weights @ terms_at(frame, frame.grid, value, slope, bends, np.array([[0.0], [1.0]]))[0]
 
     def curve(self, x: Array) -> tuple[Array, Array]:
         """p, and its slope."""
@@ -134,17 +131,14 @@ class Design(Struct, frozen=True):
     x: Array
     values: Array  # of the polynomials
     slopes: Array
-    ends: Array  # the polynomials at the two ends of the range
     bends: Array
     vials: Array  # (rows, points, standards): how far x moves per unit of each vial's error
 
     @classmethod
     def at(cls, x: Array, shared: Shared, *, vials: bool = True) -> "Design":
-        frame, standards = shared.frame, shared.standards
-        values, slopes = shared.shape.basis(frame.position(np.append(x, [frame.low, frame.top])))
-        moves = (x[..., None] == standards) * shared.vial_sizes * vials
-        values, ends, slopes = values[:-2].reshape(*x.shape, -1), values[-2:], slopes[:-2]
-        return cls(x, values, slopes.reshape(values.shape), ends, bends_at(frame, x), moves)
+        bends = bends_at(shared.frame, x)[..., : max(len(shared.mixing) - BEND, 0)]
+        moves = (x[..., None] == shared.standards) * shared.vial_sizes * vials
+        return cls(x, *shared.shape.basis(shared.frame.position(x)), bends, moves)
 
 
 class Linearised(Struct, frozen=True):
@@ -160,17 +154,14 @@ class Linearised(Struct, frozen=True):
     @classmethod
     def about(cls, design: Design, shared: Shared, rows: Rows) -> "Linearised":
         frame, slope = shared.frame, design.slopes @ shared.coefficients
-        ends = design.ends @ shared.coefficients
         lever = shared.lever(design.x, slope)
         value = design.values @ shared.coefficients + lever * (design.vials @ shared.vial_errors)
-        profile = Profile(design.x, value, slope, *ends)
-        scale, pivots = scale_parts(frame, rows.effects)
+        scale = multiples_of_p(frame, rows.effects)
         gain = np.maximum(scale, LEAST_GAIN)
         columns = scale[..., None] * np.concatenate([design.values, design.vials * lever[..., None]], axis=2)
-        columns[..., : design.ends.shape[1]] -= (pivots @ design.ends)[:, None]
-        terms = unit_terms(frame, profile, design.bends, gain, rows.effects.shape[1])
-        noise = noise_terms(frame, profile, gain) * (shared.variances[NOISE] * rows.noisiness[:, None, None])
-        return cls((1 - scale) * value + (pivots @ ends)[:, None], columns, terms, noise, gain * slope, value)
+        terms, noise = terms_at(frame, design.x, value, slope, design.bends, gain)
+        noise = noise * (shared.variances[NOISE] * rows.noisiness[:, None, None])
+        return cls((1 - scale) * value, columns, terms, noise, gain * slope, value)
 
 
 class UnitStep(Struct, frozen=True, kw_only=True):

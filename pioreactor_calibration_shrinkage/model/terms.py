@@ -1,11 +1,10 @@
 """The ways in which a unit may differ from the cluster, and a reading from its unit.
 
 In y_ij = A_i p(x_ij) + B_i + g_i(x_ij) + e_ij, each of A_i - 1, B_i and g_i is a sum of the unit's `effects`
-times the `unit_terms`, and e_ij has the variance of the `noise_terms` together.
+times its terms, and e_ij has the variance of the noise terms together.
 """
 
 import numpy as np
-from msgspec import Struct
 
 from .frame import Frame
 from .problem import Array, Form, Mask, Settings
@@ -36,6 +35,7 @@ BEND_WAVES = np.arange(1.0, 5.0)  # half-periods of sines
 BEND_SD = BEND_WAVES**-2
 SOURCE_OF_TERM = np.minimum(np.arange(BEND + BEND_WAVES.size), BEND)
 OFFSET_PER_BASELINE = 25  # a signal that sits far from zero is expected to differ more in its offset
+LOG_FLICKER = 5.0  # a transmittance is expected to flicker more
 LEAST_GAIN = 0.05
 
 
@@ -49,62 +49,46 @@ def sources_for(form: Form, settings: Settings) -> Mask:
     return let_in
 
 
-class Profile(Struct, frozen=True):
-    """The shared curve at some x."""
-
-    x: Array
-    value: Array
-    slope: Array
-    blank: float  # its value at the two ends
-    top: float
-
-
 def bends_at(frame: Frame, x: Array) -> Array:
     """Sines in the standards' rank, per unit of rank: times a signal, they follow its size on any spacing."""
     return BEND_SD * BEND_WAVES * np.pi * np.sinc(frame.rank(x)[..., None] * BEND_WAVES)
 
 
-def unit_terms(frame: Frame, shared: Profile, bends: Array, gain: Array, count: int) -> Array:
-    """(rows, points, terms). `gain` is a column. The core model has the first two terms alone."""
-    whole, dark = _responses(frame, shared)
-    slope = gain * shared.slope
-    terms = np.empty((*slope.shape, count))
+def terms_at(
+    frame: Frame, x: Array, value: Array, slope: Array, bends: Array, gain: Array
+) -> tuple[Array, Array]:
+    """The unit terms and the noise terms, each along a new last axis. `gain` is a column.
+
+    The core model has no `bends`, and the first two unit terms alone.
+    """
+    rise, slope = value - frame.blank, gain * slope
+    # How the fitted signal moves when the real one is multiplied, and when it is added to.
+    whole, dark, flicker = value, np.ones(1), gain * value
+    if frame.log_from is not None:
+        whole, dark = (
+            dark / frame.y_unit,
+            10 * np.exp((frame.y_unit * (1 - value)).clip(max=1)) / frame.y_unit,
+        )
+        flicker = LOG_FLICKER * whole
+    noise = np.empty((*slope.shape, 3))
+    noise[..., 0], noise[..., 1], noise[..., 2] = dark, slope * x, flicker
+    terms = np.empty((*slope.shape, BEND + bends.shape[-1] if bends.size else ABOVE_BLANK))
     # A mismeasured stock stretches x, and leaves the blank alone.
-    terms[..., OPERATOR] = gain * whole if frame.form == "free" else slope * shared.x
-    terms[..., SCALE] = whole
-    if count > ABOVE_BLANK:
-        terms[..., ABOVE_BLANK] = shared.value - shared.blank
-        terms[..., BELOW_TOP] = shared.value - shared.top
-        baseline = min(abs(shared.blank), abs(shared.top))
-        terms[..., OFFSET] = dark * np.hypot(1, OFFSET_PER_BASELINE * baseline)
-        terms[..., STRETCH] = slope * shared.x
+    terms[..., OPERATOR], terms[..., SCALE] = gain * whole if frame.form == "free" else slope * x, whole
+    if bends.size:
+        baseline = min(abs(frame.blank), abs(frame.blank + 1))
+        terms[..., ABOVE_BLANK], terms[..., BELOW_TOP] = rise, rise - 1
+        terms[..., OFFSET], terms[..., STRETCH] = (
+            dark * np.hypot(1, OFFSET_PER_BASELINE * baseline),
+            slope * x,
+        )
         terms[..., SHIFT] = slope * np.sqrt(
             np.log1p(frame.spacing) / frame.spacing
-        )  # less, if the first standards are close
-        size = (np.abs(shared.value - shared.blank) + frame.position(shared.x)) / 2
-        terms[..., BEND:] = bends * (gain * size)[..., None]
-    return terms
+        )  # less on crowded standards
+        terms[..., BEND:] = bends * (gain * (np.abs(rise) + frame.position(x)) / 2)[..., None]
+    return terms, noise**2
 
 
-def noise_terms(frame: Frame, shared: Profile, gain: Array) -> Array:
-    """What each source of noise multiplies its variance by: (rows, points, sources)."""
-    whole, dark = _responses(frame, shared)
-    slope = gain * shared.slope
-    terms = np.empty((*slope.shape, 3))
-    terms[..., 0], terms[..., 1] = dark, slope * shared.x
-    terms[..., 2] = gain * whole if frame.log_from is None else 5 * whole
-    return terms**2
-
-
-def scale_parts(frame: Frame, effects: Array) -> tuple[Array, Array]:
-    """Each row's multiple of p as a column, and the multiples of p's two ends that it takes off."""
-    pivots = np.zeros((effects.shape[0], 2)) if effects.shape[1] <= ABOVE_BLANK else effects[:, 2:4]
-    return (1 + effects[:, SCALE] * (frame.log_from is None) + pivots.sum(axis=1))[:, None], pivots
-
-
-def _responses(frame: Frame, shared: Profile) -> tuple[Array | float, Array | float]:
-    """How the fitted signal moves when the real one is multiplied, and when it is added to."""
-    if frame.log_from is None:
-        return shared.value, 1.0
-    dimness = np.exp((frame.y_unit * (shared.top - shared.value)).clip(max=1))
-    return 1 / frame.y_unit, 10 * dimness / frame.y_unit
+def multiples_of_p(frame: Frame, effects: Array) -> Array:
+    """As a column. In logs, the scale of the whole signal is no multiple but an offset."""
+    return 1 + effects[:, SCALE + (frame.log_from is not None) : OFFSET].sum(axis=1, keepdims=True)

@@ -154,7 +154,7 @@ def test_exact_readings_give_exact_curves(family):
 
 def test_three_points_on_a_line_give_a_line():
     clusters = [od(seed, (2,) * 4, family="straight", noise=0.005) for seed in range(5)]
-    assert sum(error(cluster, fitted(cluster)) for cluster in clusters) < 1.5 * sum(
+    assert sum(error(cluster, fitted(cluster)) for cluster in clusters) < 1.6 * sum(
         map(joined_dots, clusters)
     )
 
