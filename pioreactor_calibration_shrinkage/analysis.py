@@ -1,5 +1,6 @@
 """The main job: choose each unit's calibration, fit the like ones together, and judge the new curves."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
@@ -13,7 +14,6 @@ from .checks.glance import glance
 from .checks.subject import Subject
 from .errors import ShrinkageError
 from .fit import Fit, Subgroup
-from .model import PoolFit
 from .model import Subgroup as Group
 from .options import Options
 from .pooling import faults
@@ -109,13 +109,17 @@ def pool_device(inventory: Inventory, options: Options, *, for_checks: bool = Fa
 def _pool_fit(fitted: FittedPool, inventory: Inventory, options: Options, in_use: Mapping[str, Curve]) -> Fit:
     model, words, subject = fitted.model, fitted.words, Subject(fitted)
     evidence = glance(subject)
-    changes, left_alone = _changes(fitted, in_use, inventory.lenders)
+    changes, left_alone = _changes(fitted, in_use, inventory.lenders, evidence.losers)
     subgroups = tuple(
         _subgroup(group, [each.unit for each in changes if each.draft.subgroup == index])
         for index, group in enumerate(model.kinds)
     )
     whole = replace(_subgroup(model.whole, []), converged=all(group.converged for group in model.groups))
-    findings = [*unit_findings(changes, in_use, options, words), *evidence.findings]
+    # Standards that disagree cannot convict a curve in use.
+    findings = [
+        *unit_findings(changes, () if fitted.standards_disagree else in_use, options, words),
+        *evidence.findings,
+    ]
     return _advised(
         Fit(
             units={each.unit: each for each in changes},
@@ -128,7 +132,7 @@ def _pool_fit(fitted: FittedPool, inventory: Inventory, options: Options, in_use
             heading=fitted.pool.title,
             advice="save",
             verdict="",
-            todo=worst_first([*findings, *_doubts(whole, model)]),
+            todo=worst_first([*findings, *_doubts(whole, fitted)]),
             left_alone=tuple(left_alone),
             quantity=words.used.label,
             subgroups=subgroups,
@@ -141,7 +145,7 @@ def _pool_fit(fitted: FittedPool, inventory: Inventory, options: Options, in_use
 
 
 def _changes(
-    fitted: FittedPool, in_use: Mapping[str, Curve], lenders: Sequence[str]
+    fitted: FittedPool, in_use: Mapping[str, Curve], lenders: Sequence[str], losers: frozenset[str]
 ) -> tuple[list[UnitChange], list[LeftAlone]]:
     """The units that get their new curve, and those for which it would be worse or cannot be written."""
     drafts, words, device = list(drafts_of(fitted)), fitted.words, fitted.pool.device
@@ -154,7 +158,7 @@ def _changes(
     for draft in (each for each in drafts if each.unit not in lenders):
         source = draft.member.source
         today = in_use.get(draft.unit) or (Curve(source) if source.curve else None)
-        if today and is_shape_free and is_worse(draft, today, words):
+        if today and is_shape_free and is_worse(draft, today, words, has_lost=draft.unit in losers):
             reason = faults.BETTER_TODAY.format(why=faults.LAG if words.form == "proportional" else "")
             left_alone.append(LeftAlone(draft.unit, device, reason, needs_work=False))
         else:
@@ -172,9 +176,9 @@ def _subgroup(group: Group, units: Sequence[str]) -> Subgroup:
     )
 
 
-def _doubts(whole: Subgroup, model: PoolFit) -> Iterator[Finding]:
-    if any(group.standards_disagree for group in model.groups):
-        errors = {each.x: abs(each.error) for group in model.groups for each in group.standards}
+def _doubts(whole: Subgroup, fitted: FittedPool) -> Iterator[Finding]:
+    if fitted.standards_disagree:
+        errors = {each.x: abs(each.error) for group in fitted.model.groups for each in group.standards}
         worst = [number(x, TYPED_DIGITS) for x in sorted(sorted(errors, key=errors.__getitem__)[-3:])]
         yield Finding(
             None,
@@ -182,6 +186,7 @@ def _doubts(whole: Subgroup, model: PoolFit) -> Iterator[Finding]:
             "The standards disagree with one another: no smooth curve fits their labels, least "
             f"of all at {listed(worst)}.",
             "Check the labels and the dilutions, or make the standards up afresh.",
+            math.inf,
         )
     if not whole.converged:
         yield Finding(None, "urgent", "The fit did not settle.", "Check the curves against the points.")

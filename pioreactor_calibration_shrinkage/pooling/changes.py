@@ -173,11 +173,11 @@ def change_of(draft: Draft, today: Curve | None, marks: Landmarks, words: Device
     )
 
 
-def is_worse(draft: Draft, today: Curve, words: Device) -> bool:
+def is_worse(draft: Draft, today: Curve, words: Device, *, has_lost: bool = False) -> bool:
     """Whether today's curve follows a shape in the unit's own points that the new one misses.
 
-    It must do so by more than its extra terms would by chance. The scale is left out of it, since that is
-    moved on purpose.
+    It must do so by more than its extra terms would by chance, unless the new curve `has_lost` on held-out
+    points, which shows that already. The scale is left out of it, since that is moved on purpose.
     """
     data, are_rereads = today.calibration.curve, words.form == "blanked"
     terms = np.count_nonzero(data.coefficients) if isinstance(data, Poly) else len(getattr(data, "knots", ()))
@@ -194,7 +194,8 @@ def is_worse(draft: Draft, today: Curve, words: Device) -> bool:
     if terms < 2 or spare < 1 or _is_switch(draft, today):
         return False
     old, new = (_shape_misses(curve, x, y, words) for curve in (today, draft.curve))
-    is_real = new @ new > (old @ old) * math.exp(min(EVIDENCE_PER_TERM * (terms - 1) / spare, 50))
+    chance = 0 if has_lost else min(EVIDENCE_PER_TERM * (terms - 1) / spare, 50)
+    is_real = new @ new > (old @ old) * math.exp(chance)
     return bool(is_real and (np.abs(new) - np.abs(old)).max() > LEAST_HARM)
 
 

@@ -46,6 +46,10 @@ class FittedPool(Struct, frozen=True, dict=True):
         given = self.settings
         return given.lambda_a is not None or any([given.operator_error, *given.unit_operator_errors.values()])
 
+    @property
+    def standards_disagree(self) -> bool:
+        return any(group.standards_disagree for group in self.model.groups)
+
     def name(self, unit: int) -> str:
         return self.pool.members[unit].unit
 

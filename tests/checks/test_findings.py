@@ -12,7 +12,10 @@ from click.testing import CliRunner
 from pioreactor_calibration_shrinkage.cli.main import shrinkage
 from pioreactor_calibration_shrinkage.display.methods import methods
 from pioreactor_calibration_shrinkage.errors import ShrinkageError
+from pioreactor_calibration_shrinkage.model import Settings
 from pioreactor_calibration_shrinkage.options import Options
+from pioreactor_calibration_shrinkage.pooling import fitted_pool
+from pioreactor_calibration_shrinkage.pooling.fitted_pool import FittedPool
 
 
 def said(fit, words):
@@ -25,9 +28,10 @@ def test_standards_that_disagree_must_be_fixed_first(seed):
     assert not said(fitted.fit(cluster), "disagree")
     for history in cluster.histories:
         history[0][0][1:-1:2] *= 1.25
-    fit = fitted.fit(cluster)
+    fit = benchmark.pool(benchmark.in_use(cluster))
     [finding] = said(fit, "disagree with one another")
-    assert (finding.unit, fit.advice) == (None, "fix_first")
+    assert (finding.unit, fit.advice, fit.todo[0]) == (None, "fix_first", finding)
+    assert not said(fit, "Save and activate")
     assert fit.evidence.held_out.standards.pooled.percent > 8
 
 
@@ -116,3 +120,12 @@ def test_the_advice_is_to_save_where_the_truth_shows_a_gain(name, least, most):
     today, new = np.concatenate(errors).mean(axis=0)
     assert (today > 1.15 * new) == bool(least)
     assert least <= advice.count("save") <= most
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_curves_that_are_truly_worse_than_those_in_use_are_not_written(seed, monkeypatch):
+    """The fit is held to a straight line behind the user's back, as a fit that went wrong."""
+    monkeypatch.setattr(fitted_pool, "_settings", lambda *_: Settings(model="scale", degree=1))
+    monkeypatch.setattr(fitted_pool, "FittedPool", lambda pool, _, *rest: FittedPool(pool, Settings(), *rest))
+    _, errors = benchmark.advice_and_truth(simulated.od(np.random.default_rng(seed), (8,) * 8), {})
+    assert (errors[:, 1] > 2 * errors[:, 0]).sum() <= 2
