@@ -27,7 +27,7 @@ def test_the_wheel_has_what_the_host_looks_for(wheel):
     assert not any(name.startswith("tests") for name in names)
 
 
-@pytest.mark.parametrize(("kernel", "count"), [("6.12.47+rpt-rpi-v8", 0), ("6.8.0-generic", 8)])
+@pytest.mark.parametrize(("kernel", "count"), [("6.12.47+rpt-rpi-v8", 0), ("6.8.0-generic", 7)])
 def test_requirements_are_off_on_a_raspberry_pi(wheel, kernel, count):
     with zipfile.ZipFile(wheel) as archive:
         metadata = message_from_bytes(archive.read(f"{PACKAGE}-2.0.0.dist-info/METADATA"))

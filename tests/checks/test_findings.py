@@ -54,7 +54,7 @@ def test_negative_volumes_are_named_with_a_remedy():
 
 def test_a_unit_of_unknown_shape_is_told_which_vial_settles_it():
     standards = (8,) * 8 + (1,)
-    cluster = simulated.od(np.random.default_rng(1), standards, family="falling", second_kind=2.5, noise=0.01)
+    cluster = simulated.od(np.random.default_rng(1), standards, family="hyperbolic", shape_sd=0.6, noise=0.01)
     [finding] = said(fitted.fit(cluster), "cannot tell")
     assert finding.unit == "unit09" and "Measure OD" in finding.remedy
     assert not said(fitted.fit(simulated.od(np.random.default_rng(0), standards, noise=0.01)), "cannot tell")
