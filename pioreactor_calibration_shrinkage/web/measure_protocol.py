@@ -28,6 +28,7 @@ class Introduction(Step):
             "slips after each round. An XR's angles are read together.",
             "A Pioreactor that is stirring or reading OD is left alone. You can close this page between "
             "rounds, and go on later.",
+            "At the end each Pioreactor keeps its own readings, inactive, and you decide on the new curves.",
         )
         return steps.info("Calibrate every OD sensor", paragraphs(texts))
 
@@ -52,10 +53,10 @@ class Resume(Step):
 class Describe(Step):
     step_id = "describe"
     labels = (
-        ("standards", "OD of each vial, such as 0, 0.1, 0.4, 0.8, 1.6"),
+        ("standards", "OD of each vial"),
         ("organism", "Organism"),
-        ("sets", "Sets of vials, if more than one"),
-        ("rpm", "Stirring RPM, if not the usual"),
+        ("sets", "Sets of vials, if several"),
+        ("rpm", "RPM, if not the usual"),
         ("units", "Pioreactors, if not all"),
     )
 
@@ -63,7 +64,7 @@ class Describe(Step):
         answers = context.data.get("answers", {})
         form = [fields.str(name, label=label, default=answers.get(name, "")) for name, label in self.labels]
         return steps.form(
-            "Describe the vials", "Only the first line is needed. Include the blank, as 0.", form
+            "Describe the vials", "Only the ODs are needed, such as 0, 0.1, 0.4, 0.8, 1.6.", form
         )
 
     def take(self, context: SessionContext) -> str:
@@ -105,7 +106,7 @@ class Look(Step):
     def show(self, context: SessionContext) -> CalibrationStep:
         screen, preview = kept(context, BenchScreen), kept(context, Preview)
         step = steps.form(
-            screen.title, paragraphs(screen.paragraphs), [next_field(["Decide whether to save"])]
+            screen.title, paragraphs(screen.paragraphs), [next_field(["Decide on saving"])]
         )
         step.metadata = {"chart": preview.chart, "dialog": {"height": "auto"}}
         return step
