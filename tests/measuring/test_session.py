@@ -126,6 +126,27 @@ def test_a_new_unit_joins_with_three_vials_and_the_others_are_not_changed(theirs
     assert ([change.unit for change in fit.plan().changes], worst(truth, fit) < 0.05) == (["u06"], True)
 
 
+def test_a_dim_sensor_is_asked_about_and_then_believed():
+    truth = Truth(UNITS)
+    truth.sensors["u05"] *= (0.2, 0.2, 1)
+    _, run = start(truth)
+    assert 0 < to_the_end(run).count("again") <= 3
+    assert truth.worst_error("u05", run.finish()[0].curves["u05"]) < 0.08
+
+
+def test_units_that_differ_widely_in_shape_are_offered_more_readings_which_help():
+    errors = {}
+    for accepts in (False, True):
+        truth = Truth(UNITS, bend_sd=0.9)
+        _, run = start(truth)
+        while run.step:
+            (run.read if accepts or run.step.kind != "offered" else run.skip)(run.step)
+        [fit] = run.finish()
+        errors[accepts] = np.mean([truth.worst_error(unit, curve) for unit, curve in fit.curves.items()])
+        assert accepts or any("above the target" in each.problem for each in fit.todo)
+    assert errors[True] < 0.7 * errors[False]
+
+
 @pytest.mark.parametrize("ours", ["E. coli", None])
 def test_calibrations_for_another_organism_lend_nothing_and_split_nothing(ours):
     bench, run = start(Truth(UNITS[:6]), exclude=("u05", "u06"), organism="yeast")
