@@ -29,6 +29,8 @@ from pioreactor_calibration_shrinkage.measuring.starting import new_session
 UNITS, VIALS = 16, 7
 SHARES = np.array([0, 0.1, 0.25, 0.5, 0.8, 1.2, 1.6]) / 1.6
 VIAL_ERROR, READING_ERROR = 0.03, 0.015
+ORDINARY = ("saturating", "hyperbolic", "s-shaped", "power", "straight")
+BUBBLE = 1.5  # times the signal
 
 
 def simulated_cluster(rng: np.random.Generator, family: str, shape_sd: float = 0.05) -> Draw:
@@ -53,34 +55,54 @@ def replayed_cluster(rng: np.random.Generator, units: dict[str, Points]) -> Draw
     return Draw("od90", seen, {unit: (x[hidden], y[hidden]) for unit, (x, y) in named.items()})
 
 
+def start(draw: Draw) -> tuple[dict[str, dict[float, float]], SimulatedBench, Run]:
+    table = {unit: dict(zip(x.tolist(), y.tolist(), strict=True)) for unit, [(x, y)] in draw.seen.items()}
+    bench = SimulatedBench(list(table), lambda unit, od: {"od90": table[unit][od]})
+    return table, bench, Run(bench, new_session(bench, Setup(standards=tuple(table["unit00"]))))
+
+
+def is_caught(rng: np.random.Generator, slip: str) -> tuple[bool, bool]:
+    """Whether one slip, in any round, is read again at once, and by the end."""
+    table, bench, run = start(simulated_cluster(rng, rng.choice(ORDINARY)))
+    for _ in range(rng.integers(len(run.session.plan))):
+        run.read(run.step)
+    ods = {unit: vial.od for unit, vial in run.step.placed.items()}
+    one = rng.choice([unit for unit, od in ods.items() if od])
+    other = rng.choice([unit for unit in ods if unit != one])
+    wrong = {
+        "swap": {one: table[one][ods[other]], other: table[other][ods[one]]},
+        "empty unit": {one: table[one][0]},
+        "bubble": {one: BUBBLE * table[one][ods[one]]},
+    }[slip]
+    right, bench.sensor = bench.sensor, lambda unit, od: {"od90": wrong.get(unit, table[unit][od])}
+    run.read(run.step)
+    bench.sensor, at_once = right, bool(run.step) and run.step.kind == "again"
+    while not at_once and run.step and run.step.kind != "offered":
+        run.read(run.step)
+    return at_once, at_once or all(len(run.session.readings[unit, ods[unit]]) > 1 for unit in wrong)
+
+
 def measure(draw: Draw, *, accepts: bool) -> tuple[float, int, int, int, float]:
     """The error, readings, rounds, units left without a curve, and the slowest round's CPU time."""
-    table = {
-        unit: dict(zip(*(each.tolist() for each in own[0]), strict=True)) for unit, own in draw.seen.items()
-    }
-    bench = SimulatedBench(list(table), lambda unit, od: {"od90": table[unit][od]})
-    run, slowest = Run(bench, new_session(bench, Setup(standards=tuple(table["unit00"])))), 0.0
+    table, _, run = start(draw)
+    slowest = 0.0
     while step := run.step:
         began = time.process_time()
         (run.read if accepts or step.kind != "offered" else run.skip)(step)
         slowest = max(slowest, time.process_time() - began)
     [fit] = run.finish()
     # A unit that gets no curve is scored with the host's fit to the few readings that it has.
-    kept = {each.unit: each for each in bench.calibrations}
-    written = {
-        unit: contestants.host_calibration("od90", unit, 0, (np.array(each.x), np.array(each.y)))
-        for unit, each in kept.items()
-    }
+    read = {unit: sorted(od for each, od in run.session.readings if each == unit) for unit in table}
+    own = {unit: [(np.array(ods), np.array([table[unit][od] for od in ods]))] for unit, ods in read.items()}
+    written = contestants.own(Draw("od90", own, {}))
     for change in fit.plan().changes:
         written[change.unit] = msgspec.yaml.decode(change.text, type=type(written[change.unit]))
-    scored = Draw("od90", draw.seen, {unit: draw.unseen[unit] for unit in written})
     sizes = [len(done.signals) for done in run.session.rounds if done.signals]
-    return contestants.error(scored, written), sum(sizes), len(sizes), len(table) - len(fit.units), slowest
+    return contestants.error(draw, written), sum(sizes), len(sizes), len(table) - len(fit.units), slowest
 
 
 def scenarios(data: Path | None) -> dict[str, Callable[[np.random.Generator], Draw]]:
-    families = ("saturating", "hyperbolic", "s-shaped", "power", "straight")
-    makers = {family: partial(simulated_cluster, family=family) for family in families}
+    makers = {family: partial(simulated_cluster, family=family) for family in ORDINARY}
     makers["unlike shapes"] = partial(simulated_cluster, family="hyperbolic", shape_sd=0.5)
     for path in sorted(data.glob("*.csv")) if data else ():
         makers[path.stem] = partial(replayed_cluster, units=read_measured(path))
@@ -112,6 +134,10 @@ def main() -> int:
         f"Error over the host's, geometric mean: {plan:.2f} for the plan, {everything:.2f} with all rounds."
     )
     print(f"The slowest round took {slowest:.2f} s of CPU time.")
+    for number, slip in enumerate(("swap", "empty unit", "bubble")):
+        rng, count = np.random.default_rng([given.seed, number]), len(ORDINARY) * given.draws
+        at_once, in_all = np.sum([is_caught(rng, slip) for _ in range(count)], axis=0)
+        print(f"{slip}: of {count}, {at_once} caught at once and {in_all} by the end.")
     return int(plan > 1)
 
 

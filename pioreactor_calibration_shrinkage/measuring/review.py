@@ -1,8 +1,9 @@
 """What the readings so far show: doubtful readings, dead sensors, changing vials, and each unit's error."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from itertools import pairwise
 from math import isclose
+from statistics import median_high
 
 import numpy as np
 from msgspec import Struct
@@ -25,14 +26,16 @@ AGREEMENT = 0.06  # two readings this close show that the first was no slip
 DARK_NOISE = 0.003  # of the brightest signal: what two dark readings may differ by
 MOST_TRIES = 3
 SLIPS = ("swap", "stray", "decimal", "bright_blank", "dropout")  # the others are no fault of one reading
-DEAD = ("stuck", "weak")
+DEAD_SHARE = 0.03  # of the rise of the usual unit. A dim sensor may have a sixth of that
+SETTLING = "settling", "Swirl each vial before it goes in, and check its stir bar."
+GROWING = "growing", "Make the standards from cells that cannot grow, and start again."
 
 
 class Review(Struct, frozen=True, kw_only=True):
     fits: list[Fit]
     doubts: dict[Pairing, str]  # the readings to take again, each with a sentence that says why
     dead: list[Calibration]  # sensors
-    changing_vials: list[Finding]
+    changing_vials: dict[str, Finding]  # by vial, in words
 
 
 def review(session: Session) -> Review:
@@ -42,7 +45,7 @@ def review(session: Session) -> Review:
         Inventory(units=tuple(sorted({each.unit for each in held})), calibrations=held), measured, session
     )
     doubts: dict[tuple[str, float, str], bool] = {}
-    changing: list[Finding] = []
+    changing: dict[str, Finding] = {}
     for group in like_groups(held):
         points = [(each, od, signal) for each in group for od, signal in each.points]
         tries = [readings.get((each.unit, od), []) for each, od, _ in points]
@@ -56,7 +59,7 @@ def review(session: Session) -> Review:
         screening = Screening(signals)
         for position, is_high in screening.doubted.items():
             doubts[points[position][0].unit, points[position][1], group[0].device] = is_high
-        changing += _changing_vials(screening, signals, session)
+        changing |= _changing_vials(screening, signals, session)
     for fit in fits:
         for unit, change in fit.units.items():
             for suspect in (each for each in change.draft.suspects if each.kind in SLIPS):
@@ -73,13 +76,8 @@ def review(session: Session) -> Review:
         and len(readings[unit, od]) < MOST_TRIES
         and (unit, od, device) not in confirmed
     }
-    flat = {(left.unit, left.device) for fit in fits for left in fit.left_alone if left.fault in DEAD}
     in_doubt = {unit for unit, _ in open_doubts}
-    dead = [
-        each
-        for each in measured
-        if (each.unit, each.device) in flat and (len(each.x) >= TRAIN or each.unit not in in_doubt)
-    ]
+    dead = [each for group in like_groups(held) for each in _dead(group, in_doubt) if each in measured]
     return Review(fits=fits, doubts=open_doubts, dead=dead, changing_vials=changing)
 
 
@@ -100,6 +98,16 @@ def fits_of(inventory: Inventory, measured: Sequence[Calibration], session: Sess
     return fits
 
 
+def _dead(group: Sequence[Calibration], in_doubt: Collection[str]) -> Iterator[Calibration]:
+    """Two high standards read alike where the signal saturates, so two are enough only if both are dark."""
+    rises = [max(each.y) - min(each.y) for each in group if len(each.y) > 1]
+    least = DEAD_SHARE * median_high(rises or [0])
+    for each in group:
+        is_dark = len(each.y) > 1 and max(each.y) <= least and each.unit not in in_doubt
+        if is_dark or (len(each.y) >= TRAIN and max(each.y) - min(each.y) <= least):
+            yield each
+
+
 def _confirmed(session: Session) -> set[tuple[str, float, str]]:
     """The unit, standard and device of each reading that repeated the one before it."""
     brightest = max((abs(y) for each in session.calibrations for y in each.y), default=0)
@@ -112,19 +120,14 @@ def _confirmed(session: Session) -> set[tuple[str, float, str]]:
     }
 
 
-def _changing_vials(screening: Screening, signals: Signals, session: Session) -> Iterator[Finding]:
+def _changing_vials(screening: Screening, signals: Signals, session: Session) -> dict[str, Finding]:
     vials = {f"The vial of {standard_text(od, OD)}": signals.od == od for od in session.setup.standards if od}
-    changes = {subject: screening.trend(which) for subject, which in vials.items()}
+    changes = {"Every vial": screening.trend(signals.od > 0)}
     if not any(changes.values()):
-        changes = {"Every vial": screening.trend(signals.od > 0)}
-    for subject, change in changes.items():
-        if change < 0:
-            problem = f"{subject} seems to be settling: its signal has fallen by about {percent(-change)}."
-            yield Finding(
-                None, "check", problem, "Swirl each vial before it goes in, and check its stir bar."
-            )
-        elif change > 0:
-            problem = f"{subject} seems to be growing: its signal has risen by about {percent(change)}."
-            yield Finding(
-                None, "check", problem, "Make the standards from cells that cannot grow, and start again."
-            )
+        changes = {subject: screening.trend(which) for subject, which in vials.items()}
+    findings = {}
+    for subject, change in filter(lambda each: each[1], changes.items()):
+        doing, remedy = GROWING if change > 0 else SETTLING
+        problem = f"{subject} seems to be {doing}: its signal has changed by {percent(change, signed=True)}."
+        findings[subject] = Finding(None, "check", problem, remedy)
+    return findings

@@ -13,7 +13,7 @@ from ..sources.threads import for_each
 from ..words import listed, percent
 from .bench import Bench
 from .own_readings import with_own_curve
-from .review import Review, fits_of, review
+from .review import fits_of, review
 from .rounds import TRAIN
 from .session import Round, Session
 from .steps import Step, next_step, shortfalls
@@ -62,14 +62,14 @@ class Run:
         inventory = replace(
             inventory, calibrations=(*others, *saved), unreachable=absent | inventory.unreachable
         )
-        findings = [*session.findings, *self._above_target()]
+        findings = [*session.findings, *self._review.changing_vials.values(), *self._above_target()]
         fits = fits_of(inventory, saved, session)
         first, *rest = fits
         return [replace(first, todo=worst_first([*first.todo, *findings])), *rest]
 
     def _add(self, done: Round, lost: list[str]) -> list[str]:
         """A unit among `lost` is dropped if it failed the round before this one too."""
-        before = self.session
+        before, known = self.session, self._review.changing_vials
         failed = before.rounds[-1].failed if before.rounds else {}
         dropped = {unit: done.failed.get(unit, failed[unit]) for unit in lost if unit in failed}
         self._keep(replace(before, rounds=(*before.rounds, done), dropped=before.dropped | dropped))
@@ -77,6 +77,7 @@ class Run:
         return [
             *(f"{why} The rounds go on without {unit}." for unit, why in dropped.items()),
             *map(str, self.session.findings[len(before.findings) :]),
+            *(str(each) for vial, each in self._review.changing_vials.items() if vial not in known),
         ]
 
     def _look(self) -> Step | None:
@@ -88,14 +89,7 @@ class Run:
             findings = (*self.session.findings, *map(_dead_sensor, dead))
             self.session = replace(self.session, sensors=sensors, findings=findings)
             self._review = review(self.session)
-        self._note_changing_vials(self._review)
         return next_step(self.session, self._review)
-
-    def _note_changing_vials(self, seen: Review) -> None:
-        known = {each.problem.partition(":")[0]: each for each in self.session.findings}
-        for each in seen.changing_vials:
-            known.setdefault(each.problem.partition(":")[0], each)  # the figure moves from round to round
-        self.session = replace(self.session, findings=tuple(known.values()))
 
     def _above_target(self) -> list[Finding]:
         if not (short := shortfalls(self.session, self._review)):

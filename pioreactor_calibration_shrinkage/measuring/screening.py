@@ -11,8 +11,8 @@ from msgspec import Struct
 
 from ..model import BLANK_ALLOWANCE, Array, Indices, Mask
 
-DOUBT_SD = 3.0
-TREND_SD = 3.5  # higher, as every vial is tested after every round
+DOUBT_MARGIN = 0.9  # in standard deviations
+TREND_SD = 4.0
 LEAST_TREND = 0.04  # of the signal, over the session
 DARK_SHARE = 0.03  # of a bright signal: added before the log, so that a blank's noise stays small
 
@@ -20,7 +20,7 @@ DARK_SHARE = 0.03  # of a bright signal: added before the log, so that a blank's
 CURVE_SD, VIAL_SD, BLANK_SD = 0.3, 0.04, 0.3
 UNIT_SCALE_SD, UNIT_BLANK_SD, UNIT_SHAPE_SD = 0.13, 0.15, 0.04
 NOISE_SD = 0.025
-FEWEST_FOR_SPREAD = 20  # readings, before they can show that this cluster varies more than that
+FEWEST_FOR_SPREAD = 20  # readings, before they can show how much this cluster varies
 
 
 class Signals(Struct, frozen=True, kw_only=True):
@@ -44,10 +44,11 @@ class Screening:
         if signals.od.size >= FEWEST_FOR_SPREAD:
             self._spread = max(1.0, float(np.median(np.abs(self._scores()))) / 0.675)
         self.doubted: dict[int, bool] = {}  # the position of a reading -> whether it is too high
-        while (
-            abs((scores := self._scores() * ~signals.is_confirmed)[worst := int(np.argmax(np.abs(scores)))])
-            > DOUBT_SD
-        ):
+        limit = (
+            np.sqrt(2 * np.log(signals.od.size)) + DOUBT_MARGIN
+        )  # the root is the largest that chance gives
+        while (sizes := np.abs(scores := self._scores()) * ~signals.is_confirmed).max() > limit:
+            worst = int(sizes.argmax())
             self.doubted[worst] = bool(scores[worst] > 0)
             column = self._precision[worst].copy()
             self._precision -= np.outer(column, column) / column[worst]  # as if it had not been read
@@ -61,12 +62,16 @@ class Screening:
         time = np.where(which, (rounds - rounds[which].mean()) / span, 0)
         information = max(float(time @ self._precision @ time), 1e-12)
         change = float(time @ self._precision @ self._logs) / information
-        is_clear = abs(change) > max(TREND_SD * self._spread / information**0.5, LEAST_TREND)
+        # Against the scatter that is really there, so that units of odd shapes do not pass for a trend.
+        scatter = self._spread * float(self._scores(change * time).std())
+        scatter = scatter if rounds.size >= FEWEST_FOR_SPREAD else max(scatter, 1.0)
+        is_clear = abs(change) > max(TREND_SD * scatter / information**0.5, LEAST_TREND)
         return float(np.expm1(change)) if is_clear else 0.0
 
-    def _scores(self) -> Array:
+    def _scores(self, explained: Array | float = 0.0) -> Array:
         """How many standard deviations each reading lies from what the others predict."""
-        return self._precision @ self._logs / np.sqrt(self._precision.diagonal().clip(1e-6)) / self._spread
+        misses = self._precision @ (self._logs - explained)
+        return misses / np.sqrt(self._precision.diagonal().clip(1e-6)) / self._spread
 
 
 def _covariance(signals: Signals) -> Array:

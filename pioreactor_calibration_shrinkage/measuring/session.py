@@ -93,7 +93,7 @@ class Session(Struct, frozen=True, kw_only=True):
     plan: tuple[Placement, ...] = ()
     rounds: tuple[Round, ...] = ()
     dropped: dict[str, str] = {}  # units that the session goes on without, and why
-    findings: tuple[Finding, ...] = ()  # in the order that they were found
+    findings: tuple[Finding, ...] = ()  # on the dead sensors, which are no longer among `sensors`
     is_complete: bool = False  # every unit has been read, and holds its readings
 
     @property

@@ -89,12 +89,16 @@ def _owed(session: Session, review: Review) -> Step | None:
 def _offered(session: Session, review: Review) -> Step | None:
     if any(done.kind == "offered" and done.skipped for done in session.rounds):
         return None
-    reasons = {
-        (each.unit, od): f"{each.unit} may be off by {percent(each.error / 100)}, "
-        f"and {standard_text(od, OD)} would help it most."
-        for each in shortfalls(session, review)
-        if (od := each.best_standard) is not None
-    }
+    reasons, readings = {}, session.readings
+    for unit in (left.unit for fit in review.fits for left in fit.left_alone if left.fault):
+        read = [od for od in session.setup.standards if (unit, od) in readings]
+        if unit in session.units and 0 < len(read) < len(session.setup.standards):
+            od = max(session.setup.standards, key=lambda od: min(abs(od - each) for each in read))
+            reasons[unit, od] = f"{unit} is too unlike the others to get a curve from so few readings."
+    for each in shortfalls(session, review):
+        if (best := each.best_standard) is not None:
+            error, vial = percent(each.error / 100), standard_text(best, OD)
+            reasons[each.unit, best] = f"{each.unit} may be off by {error}, and {vial} would help it most."
     return _step(session, "offered", one_round_of(reasons, session.setup.sets), reasons)
 
 

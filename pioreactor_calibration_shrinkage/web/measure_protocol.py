@@ -105,9 +105,7 @@ class Look(Step):
 
     def show(self, context: SessionContext) -> CalibrationStep:
         screen, preview = kept(context, BenchScreen), kept(context, Preview)
-        step = steps.form(
-            screen.title, paragraphs(screen.paragraphs), [next_field(["Decide on saving"])]
-        )
+        step = steps.form(screen.title, paragraphs(screen.paragraphs), [next_field(["Decide on saving"])])
         step.metadata = {"chart": preview.chart, "dialog": {"height": "auto"}}
         return step
 
