@@ -62,11 +62,13 @@ def new_session(bench: Bench, setup: Setup) -> Session:
 def resumed(bench: Bench, session: Session) -> Session:
     """Every unit is checked again, so one that was lost gets another chance."""
     units = sorted({each.unit for each in session.sensors})
-    inventory = bench.fetch(units)
-    sensors, dropped = _checked(bench, inventory, inventory.units, session.setup)
+    inventory = bench.fetch()
+    sensors, dropped = _checked(
+        bench, inventory, [unit for unit in units if unit in inventory.units], session.setup
+    )
     for old in session.sensors:
         if not any(new.unit == old.unit and are_alike(new, old) for new in sensors):
-            changed = f"{old.unit}'s configuration has changed since the first round. Measure it afresh."
+            changed = f"{old.unit} is no longer set up as it was in the first round. Measure it afresh."
             dropped.setdefault(old.unit, inventory.unreachable.get(old.unit, changed))
     never_began = {unit: why for unit, why in session.dropped.items() if unit not in units}
     return replace(session, dropped=never_began | dropped)
