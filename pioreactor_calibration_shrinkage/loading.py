@@ -12,8 +12,7 @@ from msgspec.structs import replace
 from .calibrations.record import Inventory
 from .libraries import require_libraries
 from .options import Options
-from .sources.interface import Progress, Source
-from .sources.threads import in_background
+from .sources.threads import Progress, in_background
 from .words import counted, listed
 
 PROGRAM_ON_LEADER = ("pio", "calibrations", "shrinkage")
@@ -39,7 +38,9 @@ def read(
         Path(each).name or str(each) if isinstance(each, str | os.PathLike) else "a table" for each in sources
     ]
     options = Options.parse(device=device, units=units, exclude=exclude)
-    return _load(store, options, f"{{}} in {listed(names, most=3)}")
+    return _described(
+        store.fetch(options.units, options.exclude), options, f"{{}} in {listed(names, most=3)}"
+    )
 
 
 def fetch(
@@ -56,7 +57,7 @@ def fetch(
     require_libraries()
     importing = in_background(lambda: import_module(".analysis", __package__))  # while the workers answer
     try:
-        return _load(store, options, "the cluster of {}", progress)
+        return _described(store.fetch(options.units, options.exclude, progress), options, "the cluster of {}")
     finally:
         wait([importing])  # Python must not exit in the middle of loading an extension
 
@@ -65,10 +66,11 @@ def simulate(options: Options) -> Inventory:
     """The demo's cluster."""
     from .sources.simulated import SimulatedStore
 
-    return _load(SimulatedStore(), options, "a simulated cluster of {}")
+    inventory = SimulatedStore().fetch(options.units, options.exclude)
+    return _described(inventory, options, "a simulated cluster of {}")
 
 
-def _load(source: Source, options: Options, origin: str, progress: Progress | None = None) -> Inventory:
-    inventory = source.fetch(options.units, options.exclude, progress)
+def _described(inventory: Inventory, options: Options, origin: str) -> Inventory:
+    """With what was asked for, and where it came from. The number of units goes into `origin` at {}."""
     origin = origin.replace("{}", counted(len(inventory.units), "unit"), 1)
     return replace(inventory, device=options.device, excluded=options.exclude, origin=origin)

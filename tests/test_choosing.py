@@ -5,10 +5,10 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 
 from pioreactor_calibration_shrinkage.calibrations import choosing
+from pioreactor_calibration_shrinkage.calibrations.configured import setup_from
 from pioreactor_calibration_shrinkage.errors import ShrinkageError
 from pioreactor_calibration_shrinkage.options import Options
 from pioreactor_calibration_shrinkage.pooling.scope import options_by_device
-from pioreactor_calibration_shrinkage.sources.configuration import setup_from
 
 PEERS = (od("y"), od("z"))
 

@@ -12,14 +12,13 @@ from typing import Protocol
 from msgspec.structs import replace
 
 from ..calibrations import yaml_format
+from ..calibrations.configured import Configuration
 from ..calibrations.record import Calibration, Inventory
 from ..calibrations.settings import as_number
 from ..saving.apply import require_folder
 from ..saving.journal import Journal
 from ..sources.cluster import ClusterStore
-from ..sources.configuration import Configuration
-from ..sources.host import Host
-from ..sources.target import WorkerError
+from ..sources.host import Host, WorkerError
 from ..sources.threads import for_each, in_background
 from .folder import SessionFolder
 from .session import Session, Signals
@@ -30,7 +29,7 @@ HOSTS_DEFAULT_RPM = 500.0
 
 class Bench(Protocol):
     def fetch(self, units: Collection[str] = (), exclude: Collection[str] = ()) -> Inventory:
-        """As a `Source` does."""
+        """As `ClusterStore.fetch` does."""
 
     def in_use(self, units: Sequence[str]) -> dict[str, str]:
         """Those that must not be touched now, each with a sentence that says why."""

@@ -5,10 +5,10 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 import numpy as np
 from msgspec.structs import replace
 
+from ..calibrations.configured import Configuration, setup_from
 from ..calibrations.record import Calibration, Inventory
 from ..fit import Fit
-from ..sources.configuration import Configuration, setup_from
-from ..sources.interface import choose_units
+from ..sources.cluster import choose_units
 from .session import Session, Signals
 
 Sensor = Callable[[str, float], Signals]  # a unit and the label of the vial in it -> what it reads

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from msgspec.structs import replace
 
 from ..calibrations.choosing import select
-from ..calibrations.configured import WIRING, UnsuitableSetup, configured_settings
+from ..calibrations.configured import NO_REFERENCE, WIRING, UnsuitableSetup, configured_settings
 from ..calibrations.devices import OD
 from ..calibrations.likeness import are_alike, like_groups
 from ..calibrations.names import calibration_name
@@ -15,8 +15,7 @@ from ..calibrations.record import Calibration, Inventory, UnitSetup
 from ..calibrations.settings import as_number
 from ..errors import ShrinkageError
 from ..options import Options
-from ..sources.configuration import NO_REFERENCE
-from ..sources.interface import choose_units
+from ..sources.cluster import choose_units
 from .bench import Bench
 from .rounds import TRAIN, plan_rounds
 from .session import ANGLES, Session, Setup

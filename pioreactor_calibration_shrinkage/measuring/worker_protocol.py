@@ -16,8 +16,7 @@ from msgspec import Struct
 
 from ..calibrations.record import Calibration
 from ..calibrations.settings import as_number
-from ..sources.host import Host, garbled
-from ..sources.target import Refused, WorkerError
+from ..sources.host import Host, Refused, WorkerError, garbled
 from ..words import printable
 from .folder import SessionFolder
 from .session import Signals

@@ -8,8 +8,8 @@ from time import monotonic, sleep
 from .. import __version__
 from ..calibrations.record import Snapshot, UnitSetup
 from ..errors import ShrinkageError
-from ..sources.cluster import read_calibration
-from ..sources.target import Refused, Target, WorkerError
+from ..sources.cluster import ClusterStore, read_calibration
+from ..sources.host import Refused, WorkerError
 from ..sources.threads import in_background
 from ..words import printable
 from .activation import obstacle
@@ -26,7 +26,7 @@ WORKER_FOLDER = "/home/pioreactor/.pioreactor/storage/calibrations"
 
 def apply(
     plan: Plan,
-    store: Target,
+    store: ClusterStore,
     journal: Journal,
     *,
     activate: bool,
@@ -61,7 +61,7 @@ def apply(
     return outcomes
 
 
-def require_folder(store: Target, unit: str, device: str) -> None:
+def require_folder(store: ClusterStore, unit: str, device: str) -> None:
     if not store.has_folder(unit, device):
         raise ShrinkageError(
             f"{unit} has no folder for {device}. Calibrate it once, or make the folder on {unit} "
@@ -70,7 +70,9 @@ def require_folder(store: Target, unit: str, device: str) -> None:
 
 
 class _Delivery:
-    def __init__(self, run: str, change: Change, store: Target, journal: Journal, stop: ShouldStop) -> None:
+    def __init__(
+        self, run: str, change: Change, store: ClusterStore, journal: Journal, stop: ShouldStop
+    ) -> None:
         self._run, self._change, self._store, self._journal, self._stop = run, change, store, journal, stop
         self._key = (change.device, change.name)
         self._content = change.text.encode()

@@ -7,7 +7,8 @@ from typing import Literal, TypeVar
 
 from msgspec import Struct
 
-from ..sources.target import LogLine, Refused, Target, WorkerError
+from ..sources.cluster import ClusterStore
+from ..sources.host import LogLine, Refused, WorkerError
 from ..sources.threads import for_each, in_background
 from .journal import Intent, Journal, Result
 
@@ -81,7 +82,7 @@ def result_of(intent: Intent, result: Literal["done", "refused", "unknown"]) -> 
     )
 
 
-def log_changes(store: Target, subject: str, outcomes: Sequence[Outcome]) -> None:
+def log_changes(store: ClusterStore, subject: str, outcomes: Sequence[Outcome]) -> None:
     store.log(
         [
             LogLine(unit=each.unit, message=f"{subject}: {each.message}", is_warning=each.is_failure)

@@ -9,7 +9,8 @@ from ..calibrations import yaml_format
 from ..calibrations.names import is_valid_name
 from ..calibrations.record import Snapshot
 from ..errors import ShrinkageError
-from ..sources.target import Target, WorkerError
+from ..sources.cluster import ClusterStore
+from ..sources.host import WorkerError
 from ..sources.threads import for_each
 from ..words import printable, quoted
 from . import bookmark
@@ -18,7 +19,7 @@ from .outcomes import Outcome, ShouldStop, Status, carry_out, journalled, log_ch
 from .runs import MAY_STILL_ARRIVE, NOT_EXPECTED, Run, Written, replay
 
 
-def choose_run(name: str | None, store: Target, journal: Journal) -> Run:
+def choose_run(name: str | None, store: ClusterStore, journal: Journal) -> Run:
     """The run of that name. By default one left unfinished, the last with something to undo, or the last."""
     runs = replay(journal.entries())
     if name is not None:
@@ -42,7 +43,7 @@ def choose_run(name: str | None, store: Target, journal: Journal) -> Run:
 
 def undo(
     run: str,
-    store: Target,
+    store: ClusterStore,
     journal: Journal,
     *,
     dry_run: bool = False,
@@ -79,7 +80,7 @@ def _position(name: str, runs: Sequence[Run]) -> int:
     raise ShrinkageError(f"There is no run {quoted(name)}. Pick one from the list of runs (`history`).")
 
 
-def _files_on(store: Target, unit: str) -> dict[tuple[str, str], bytes]:
+def _files_on(store: ClusterStore, unit: str) -> dict[tuple[str, str], bytes]:
     try:
         return store.snapshot(unit).files
     except WorkerError:
@@ -104,7 +105,7 @@ class _Reversal:
     """Without a journal, it only says what it would do."""
 
     def __init__(
-        self, run: str, file: Written, earlier: Sequence[Run], store: Target, journal: Journal | None
+        self, run: str, file: Written, earlier: Sequence[Run], store: ClusterStore, journal: Journal | None
     ) -> None:
         self._run, self._file, self._earlier, self._store, self._journal = run, file, earlier, store, journal
         self._subject = f"{file.unit}'s {file.device} calibration {file.name}"

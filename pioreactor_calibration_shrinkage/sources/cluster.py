@@ -10,16 +10,14 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from ..calibrations import yaml_format
+from ..calibrations.configured import Configuration, model_text, setup_from
 from ..calibrations.devices import OD
 from ..calibrations.names import NAME_RULE, is_valid_name
 from ..calibrations.record import Calibration, Inventory, Snapshot, UnitSetup
 from ..errors import ShrinkageError
 from ..words import listed, printable, quoted
-from .configuration import Configuration, model_text, setup_from
-from .host import Host, Request
-from .interface import Progress, choose_units
-from .target import LogLine, Refused, WorkerError
-from .threads import for_each, in_background
+from .host import Host, LogLine, Refused, Request, WorkerError
+from .threads import Progress, for_each, in_background
 from .worker_files import read_files
 
 _HOSTNAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,252}")  # it goes into a URL, a header and an MQTT topic
@@ -38,7 +36,10 @@ class _Active(Struct):
 
 
 class ClusterStore:
-    """A `Source` and a `Target`. Raises ShrinkageError on anything but a cluster's leader."""
+    """The workers' calibrations. Raises ShrinkageError on anything but a cluster's leader.
+
+    A request to one unit raises WorkerError. Unless that is `Refused`, a write may still happen.
+    """
 
     def __init__(self) -> None:
         self._host = Host()
@@ -46,6 +47,7 @@ class ClusterStore:
     def fetch(
         self, units: Collection[str] = (), exclude: Collection[str] = (), progress: Progress | None = None
     ) -> Inventory:
+        """Read every device of `units` (all, if empty) less `exclude`."""
         workers = {
             each.pioreactor_unit: each for each in self._host.ask_leader("/api/workers").json(list[_Worker])
         }
@@ -81,9 +83,11 @@ class ClusterStore:
         return self._host.ask(unit, "GET", f"calibrations/{device}").is_found()
 
     def save(self, unit: str, device: str, text: str) -> None:
+        """Overwrites without notice, and may return before the file is there."""
         self._host.ask(unit, "POST", f"calibrations/{device}", {"calibration_data": text}).reply()
 
     def can_load(self, unit: str, device: str, name: str) -> bool:
+        """Whether the host itself can load a file that is there."""
         try:
             return self._host.ask(unit, "GET", f"calibrations/{device}/{name}").is_found()
         except Refused as refusal:
@@ -92,10 +96,12 @@ class ClusterStore:
             return False
 
     def activate(self, unit: str, device: str, name: str | None) -> None:
+        """With None, none is active afterwards."""
         method, path = ("PATCH", f"{device}/{name}") if name else ("DELETE", device)
         self._host.ask(unit, method, f"active_calibrations/{path}").json(dict[str, Any])
 
     def delete(self, unit: str, device: str, name: str) -> None:
+        """If it was the active one, none is active afterwards."""
         self._host.ask(unit, "DELETE", f"calibrations/{device}/{name}").json(dict[str, Any])
 
     def log(self, lines: Sequence[LogLine]) -> None:
@@ -143,6 +149,19 @@ class ClusterStore:
             for device, each in _active(listing).items()
         }
         return Snapshot(files=files, active=names)
+
+
+def choose_units(known: Sequence[str], units: Collection[str], exclude: Collection[str]) -> list[str]:
+    if not known:
+        raise ShrinkageError("The cluster has no workers. Add them on the leader's Inventory page.")
+    if unknown := sorted({*units, *exclude} - set(known)):
+        raise ShrinkageError(
+            f"The cluster has no worker named {', '.join(map(quoted, unknown))}. "
+            f"Choose from {', '.join(map(printable, known))}."
+        )
+    if not (chosen := [unit for unit in known if (not units or unit in units) and unit not in exclude]):
+        raise ShrinkageError("Every worker is left out. Leave out fewer (`--exclude`).")
+    return chosen
 
 
 def _parked_note(parked: Sequence[str]) -> str:

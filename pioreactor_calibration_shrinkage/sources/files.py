@@ -20,7 +20,6 @@ from ..tables.roles import Columns, Request, check_columns
 from ..tables.sheets import Sheet, csv_sheet, memory_sheet
 from ..words import printable, quoted
 from .folders import HOST_DEVICES, list_folder, place, read_file, unit_of
-from .interface import Progress
 
 CSV_SUFFIXES = (".csv", ".tsv", ".txt")
 WORKBOOK_SUFFIXES = (".xlsx", ".xlsm")
@@ -28,7 +27,7 @@ _IN_MEMORY = Path("The table")
 
 
 class FileStore:
-    """A `Source`. `device` and `settings` stand in for what a table or a lone YAML file does not say.
+    """`device` and `settings` stand in for what a table or a lone YAML file does not say.
 
     Among `paths` may be a DataFrame or a dict of columns.
     """
@@ -48,17 +47,13 @@ class FileStore:
         self._request = Request(device, check_columns(columns), sheet)
         self._settings = check_given(settings)
 
-    def fetch(
-        self, units: Collection[str] = (), exclude: Collection[str] = (), progress: Progress | None = None
-    ) -> Inventory:
+    def fetch(self, units: Collection[str] = (), exclude: Collection[str] = ()) -> Inventory:
         found = self._found
         if unknown := sorted({*units, *exclude} - found.units):
             names = ", ".join(sorted(found.units))
             raise ShrinkageError(f"The files have no unit {quoted(unknown[0])}. They have: {names}.")
         kept = set(units or found.units).difference(exclude)
         held = tuple(found.calibrations[key] for key in sorted(found.calibrations) if key[0] in kept)
-        if progress:
-            progress(len(kept), len(kept))
         return Inventory(
             units=tuple(sorted(kept)),
             calibrations=held,

@@ -16,7 +16,6 @@ import msgspec
 
 from ..errors import ShrinkageError
 from ..words import printable
-from .target import LogLine, Refused, WorkerError
 from .threads import in_background
 
 Shape = TypeVar("Shape")
@@ -26,6 +25,24 @@ MAX_REPLY_BYTES = 32_000_000  # thousands of times a real worker's zip
 LOG_WAIT_S = 1.0  # a working broker is on the leader itself, and takes milliseconds
 LOG_SOURCE = "calibration_shrinkage"
 WITHOUT_A_CLUSTER = "Run this on the cluster's leader, or work from files (`--from`)."
+
+
+class WorkerError(ShrinkageError):
+    """A request failed. The message names the worker, the cause and the remedy."""
+
+
+class Refused(WorkerError):
+    """The worker answered with an error, so it did not act on the request."""
+
+    def __init__(self, message: str, status: int) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+class LogLine(msgspec.Struct, frozen=True, kw_only=True):
+    unit: str
+    message: str
+    is_warning: bool
 
 
 class Request:

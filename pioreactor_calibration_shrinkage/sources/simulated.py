@@ -9,7 +9,7 @@ from msgspec import Struct
 from ..calibrations.devices import OD, PUMP, STIRRER, device_named
 from ..calibrations.record import Calibration, Inventory, Poly
 from ..model import Array
-from .interface import Progress, choose_units
+from .cluster import choose_units
 
 UNITS = tuple(f"unit{number:02}" for number in range(1, 9))
 FIRST_DAY = datetime(2026, 1, 12, tzinfo=UTC)
@@ -39,7 +39,7 @@ class Truth(Struct, frozen=True):
 
 
 class SimulatedStore:
-    """A `Source`. One seed always gives the same cluster."""
+    """One seed always gives the same cluster."""
 
     def __init__(self, seed: int = 0) -> None:
         self._random = np.random.default_rng(seed)
@@ -50,9 +50,7 @@ class SimulatedStore:
             for calibration in (self._od(unit), *self._pump_history(unit), self._stirring(unit))
         ]
 
-    def fetch(
-        self, units: Collection[str] = (), exclude: Collection[str] = (), progress: Progress | None = None
-    ) -> Inventory:
+    def fetch(self, units: Collection[str] = (), exclude: Collection[str] = ()) -> Inventory:
         chosen = choose_units(UNITS, units, exclude)
         held = tuple(calibration for calibration in self._calibrations if calibration.unit in chosen)
         given = OD.defaults | STIRRER.defaults | PUMP.defaults

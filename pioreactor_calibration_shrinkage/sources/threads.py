@@ -6,10 +6,9 @@ from functools import partial
 from threading import BoundedSemaphore, Thread
 from typing import TypeVar
 
-from .interface import Progress
-
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+Progress = Callable[[int, int], None]  # items done so far, and items in all
 
 MOST_AT_ONCE = 50  # each holds four sockets, and a process may open 1,024 files
 

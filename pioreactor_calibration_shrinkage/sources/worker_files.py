@@ -8,8 +8,7 @@ from msgspec import Struct
 from ..calibrations.archives import is_litter, read_zip
 from ..calibrations.limits import MAX_FILES
 from ..errors import ShrinkageError
-from .host import Host, Request, garbled, wrong_address
-from .target import Refused, WorkerError
+from .host import Host, Refused, Request, WorkerError, garbled, wrong_address
 from .threads import for_each
 
 _ZIP_SUFFIX = "_calibrations.zip"

@@ -47,9 +47,7 @@ def test_reads_every_device_with_unknown_keys_and_what_is_active(operator, clust
     cluster.add("worker01", "media_pump", rig.document("media_pump", "tube", [1, 2], [1, 2], colour="red"))
     operator.calibrate("worker01", "newer")
     cluster.path("worker01", "od90", "bad\x1b[2J").write_text("?")
-    inventory, steps = evaluate(
-        cluster, "store.fetch(exclude=['worker03'], progress=lambda *s: steps.append(s)), steps"
-    )
+    inventory = evaluate(cluster, "store.fetch(exclude=['worker03'])")
     found = {each["name"]: each for each in inventory["calibrations"] if each["unit"] == "worker01"}
     assert {name: each["active"] for name, each in found.items()} == {
         "tube": True,
@@ -60,7 +58,11 @@ def test_reads_every_device_with_unknown_keys_and_what_is_active(operator, clust
     assert inventory["units"] == ["worker01", "worker02"]
     assert ["worker01", "od90", "bad\x1b[2J"] in inventory["taken"]
     assert inventory["notes"][0].startswith(r"worker01's od90/bad\x1b[2J.yaml was not read")
-    assert steps == [[0, 2], [1, 2], [2, 2]]
+
+
+def test_progress_counts_the_workers_as_they_answer(operator, cluster):
+    steps = evaluate(cluster, "store.fetch(progress=lambda *step: steps.append(step)) and steps")
+    assert steps == [[0, 3], [1, 3], [2, 3], [3, 3]]
 
 
 def test_an_unknown_unit_is_an_error(operator, cluster):

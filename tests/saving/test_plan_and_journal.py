@@ -19,7 +19,7 @@ from pioreactor_calibration_shrinkage.saving.journal import Journal, Started
 from pioreactor_calibration_shrinkage.saving.plan import Plan, make_plan
 from pioreactor_calibration_shrinkage.saving.runs import replay
 from pioreactor_calibration_shrinkage.saving.undo import undo
-from pioreactor_calibration_shrinkage.sources.target import Refused
+from pioreactor_calibration_shrinkage.sources.host import Refused
 
 FORMAT_1 = Path(__file__).with_name("journal_format_1.jsonl")  # users have such files: never edit it
 EMPTY = Inventory(units=("a",), calibrations=())
