@@ -187,9 +187,16 @@ def _doubts(whole: Subgroup, fitted: FittedPool) -> Iterator[Finding]:
             f"of all at {listed(worst)}.",
             "Check the labels and the dilutions, or make the standards up afresh.",
             math.inf,
+            doubt="the standards disagree",
         )
     if not whole.converged:
-        yield Finding(None, "urgent", "The fit did not settle.", "Check the curves against the points.")
+        yield Finding(
+            None,
+            "urgent",
+            "The fit did not settle.",
+            "Check the curves against the points.",
+            doubt="the fit did not settle",
+        )
 
 
 def _advised(fit: Fit) -> Fit:

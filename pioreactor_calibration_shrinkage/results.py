@@ -26,8 +26,9 @@ class Finding(Struct, frozen=True):
     problem: str
     remedy: str
     size: float = 0.0  # as a fraction: the larger comes first among those of one severity
+    doubt: str = ""  # if it makes all the new curves doubtful: completes "Fix this first: ..."
 
-    not_in_json: ClassVar[tuple[str, ...]] = ("size",)
+    not_in_json: ClassVar[tuple[str, ...]] = ("size", "doubt")
 
     def __str__(self) -> str:
         return f"{self.problem} {self.remedy}".strip()

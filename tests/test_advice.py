@@ -232,3 +232,22 @@ def test_on_a_cluster_a_pump_that_starts_late_is_not_touched(cluster):
     before, result = cluster.contents(), cluster.shrinkage("--yes", "--activate")
     assert (result.returncode, cluster.contents()) == (0, before)
     assert "slow to start" in " ".join(result.stdout.split())
+
+
+def test_many_curves_that_are_off_alike_are_one_finding():
+    inventory = sensors(0)
+    lines = [replace(each, curve=Poly((max(each.y) / 1.6, 0.0))) for each in inventory.calibrations]
+    fit = shrinkage.pool(replace(inventory, calibrations=tuple(lines)))
+    [finding] = fit.todo
+    assert (fit.advice, finding.severity) == ("save", "urgent")
+    assert all(unit in finding.problem for unit in inventory.units)
+
+
+def test_a_sound_pump_with_an_odd_rate_gets_its_curve_and_a_word():
+    inventory = pumps(0, 0, allows_for_it=False)
+    narrow = replace(
+        inventory.calibrations[0], y=tuple(y / 8 for y in inventory.calibrations[0].y), curve=None
+    )
+    fit = shrinkage.pool(replace(inventory, calibrations=(narrow, *inventory.calibrations[1:])))
+    assert "pio0" in fit.curves and [each.unit for each in fit.todo] == ["pio0"]
+    assert "tubing" in fit.todo[0].remedy

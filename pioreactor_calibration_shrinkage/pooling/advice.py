@@ -4,11 +4,12 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 
 import numpy as np
+from msgspec.structs import replace
 
 from ..calibrations.devices import UNKNOWN_VOLTAGE, Device
 from ..options import Options
-from ..results import Advice, Contest, Finding
-from ..words import counted, listed, percent
+from ..results import Advice, Contest, Finding, worst_first
+from ..words import counted, listed, number, percent
 from .changes import UnitChange
 from .left_alone import FAR_OFF, misreading
 from .slips import own_slips, shared_slips
@@ -18,6 +19,7 @@ NOTICEABLE = 0.03  # an error of the curve in use, beyond all doubt, that is wor
 SLIGHT_PERCENT = 1.0  # a change that nobody could pipette or weigh
 LIKELY_GAIN = 0.85  # of the own fits' held-out error: worth saving, even where few standards cannot prove it
 LEAST_GAIN_PERCENT = 0.5  # a smaller expected gain is not worth a new calibration
+ODD_SCALE = 2.5  # times the average unit's response, or that much less
 MOST_NAMED = 4  # in a verdict
 UNNAMED = "a curve that names no organism"
 
@@ -26,19 +28,20 @@ def unit_findings(
     changes: Sequence[UnitChange], in_use: Collection[str], options: Options, words: Device
 ) -> Iterator[Finding]:
     """`in_use` has the units that really run on the curve which they are compared with."""
+    unexplained = []
     for change in changes:
         slips = list(own_slips(change.draft, options.keep, words))
-        if change.unit in in_use and change.sweep and (error := _error_today(change)) > FAR_OFF:
-            at = np.argmax(change.sweep.beyond_doubt)
-            pair = change.sweep.new[at], change.sweep.today[at]
-            said = misreading(*(pair if words.reads_x else pair[::-1]), words)
-            problem, remedy = f"{change.unit}'s curve in use {said}.", "Save and activate the new one."
+        if change.unit in in_use and _error_today(change) > FAR_OFF:
+            off = _curve_in_use(change, words)
             if slips:  # the likely cause
                 cause = slips.pop(0)
-                problem = f"{problem} {cause.problem.replace(f'{change.unit},', 'At', 1)}"
-                remedy = f"{cause.remedy} {remedy}"
-            yield Finding(change.unit, "urgent", problem, remedy, error)
+                problem = f"{off.problem} {cause.problem.replace(f'{change.unit},', 'At', 1)}"
+                yield replace(off, problem=problem, remedy=f"{cause.remedy} {off.remedy}")
+            else:
+                unexplained.append(off)
         yield from slips
+    yield from _said_once(unexplained)
+    yield from _odd_scales(changes, words)
     yield from shared_slips([each.draft for each in changes], words)
     yield from _switches(changes)
     yield from _subgroups(changes)
@@ -63,6 +66,35 @@ def unit_findings(
         yield Finding(_only(sparse), "note", problem, f"One more {words.point} is the check.")
 
 
+def _curve_in_use(change: UnitChange, words: Device) -> Finding:
+    assert change.sweep is not None
+    at = np.argmax(change.sweep.beyond_doubt)
+    pair = change.sweep.new[at], change.sweep.today[at]
+    problem = f"{change.unit}'s curve in use {misreading(*(pair if words.reads_x else pair[::-1]), words)}."
+    return Finding(change.unit, "urgent", problem, "Save and activate the new one.", _error_today(change))
+
+
+def _said_once(findings: Sequence[Finding]) -> Sequence[Finding]:
+    """Many alike would crowd out the rest of the list."""
+    if len(findings) <= MOST_NAMED:
+        return findings
+    worst, *rest = worst_first(findings)
+    problem = f"{worst.problem} Those of {listed([str(each.unit) for each in rest])} are far off too."
+    return [Finding(None, "urgent", problem, "Save and activate the new ones.", worst.size)]
+
+
+def _odd_scales(changes: Sequence[UnitChange], words: Device) -> Iterator[Finding]:
+    """Such a unit is sound by its own points, and gets its curve. Only its user can tell why it differs."""
+    for each in changes:
+        if each.source and not 1 / ODD_SCALE < each.scale < ODD_SCALE:
+            amount = f"{number(each.scale, 2)} times the usual"
+            problem = (
+                f"{each.unit}'s {words.noun} has {words.gave.format(amount)}, and its new curve "
+                "allows for that."
+            )
+            yield Finding(each.unit, "check", problem, f"{words.repair}, unless you know why.")
+
+
 def advise(
     changes: Sequence[UnitChange], todo: Sequence[Finding], evidence: Contest | None, words: Device
 ) -> tuple[Advice, str]:
@@ -75,15 +107,15 @@ def _advice(
     changes: Sequence[UnitChange], todo: Sequence[Finding], evidence: Contest | None, words: Device
 ) -> tuple[Advice, str]:
     urgent = [each for each in todo if each.severity == "urgent"]
-    if any(each.unit is None for each in urgent):
-        return "fix_first", "Fix this first: a problem with the whole cluster makes the new curves doubtful."
+    if doubt := next((each.doubt for each in todo if each.doubt), ""):
+        return "fix_first", f"Fix this first: {doubt}, so the new curves are in doubt."
     if len(_too_uncertain(changes, words)) > len(changes) / 2:
         return "fix_first", "Fix this first: most of the new curves are too uncertain to rely on."
     is_worth_saving, why = _case_for_saving(changes, evidence)
     if is_worth_saving:
         return "save", f"Save these {counted(len(changes), 'new curve')}: {why}."
     if urgent:
-        units = listed(list(dict.fromkeys(str(each.unit) for each in urgent)), MOST_NAMED)
+        units = listed(list(dict.fromkeys(each.unit or "the cluster" for each in urgent)), MOST_NAMED)
         return "fix_first", f"Fix {units} first. For the rest there is no need to save: {why}."
     return "no_gain", f"No need to save: {why}."
 
@@ -117,7 +149,12 @@ def _case_for_saving(changes: Sequence[UnitChange], evidence: Contest | None) ->
                 f"{percent(before)} today)",
             )
     if without := [each.unit for each in changes if each.today is None]:
-        return True, f"there is no curve yet for {_who(without, changes)}"
+        who = (
+            "no unit has a"
+            if len(without) == len(changes)
+            else f"on {listed(without, MOST_NAMED)} there is no"
+        )
+        return True, f"{who} curve yet"
     if evidence is None:
         return False, "there are too few points to show that the new curves are better"
     return False, f"the new curves are not clearly better ({figures})"

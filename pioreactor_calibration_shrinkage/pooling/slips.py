@@ -71,13 +71,13 @@ def _slip(unit: str, suspect: Suspect, words: Device) -> tuple[str, str]:
         case "decimal":
             meant = float(f"{suspect.fits_x:.{TYPED_DIGITS}g}")
             fits = f"the {'signal' if words.reads_x else 'result'} fits {number(meant)}"
-            remedy = f"If so, correct it (`--correct {Correction(unit, x[0], meant)}`)."
+            remedy = f"To use it, correct it (`--correct {Correction(unit, x[0], meant)}`)."
             return f"{place}: {fits}. A misplaced decimal?", remedy
         case "swap":
             both = " ".join(f"--correct {Correction(unit, *pair)}" for pair in (x, x[::-1]))
             what = "Was the blank swapped with it?" if 0 in x else "Two swapped?"
             problem = f"{place} and {number(x[1], TYPED_DIGITS)}: each fits the other. {what}"
-            return problem, f"If so, swap them back (`{both}`)."
+            return problem, f"To use them, swap them back (`{both}`)."
         case "bright_blank":
             return (
                 f"the blank: {measured}, which is past the first standard. A dirty vial, or a bubble?",
