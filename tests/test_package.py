@@ -8,6 +8,8 @@ import pytest
 import rig
 from packaging.requirements import Requirement
 
+from pioreactor_calibration_shrinkage import __version__
+
 PACKAGE = "pioreactor_calibration_shrinkage"
 NAME = "pioreactor-calibration-shrinkage"
 IMPORT_LOG = {"PYTHONVERBOSE": "1"}
@@ -30,7 +32,7 @@ def test_the_wheel_has_what_the_host_looks_for(wheel):
 @pytest.mark.parametrize(("kernel", "count"), [("6.12.47+rpt-rpi-v8", 0), ("6.8.0-generic", 7)])
 def test_requirements_are_off_on_a_raspberry_pi(wheel, kernel, count):
     with zipfile.ZipFile(wheel) as archive:
-        metadata = message_from_bytes(archive.read(f"{PACKAGE}-2.0.0.dist-info/METADATA"))
+        metadata = message_from_bytes(archive.read(f"{PACKAGE}-{__version__}.dist-info/METADATA"))
     requirements = map(Requirement, metadata.get_all("Requires-Dist"))
     names = [each.name for each in requirements if each.marker.evaluate({"platform_release": kernel})]
     assert len(names) == count
@@ -48,7 +50,7 @@ def test_the_command_has_three_names(cluster, name):
 
 
 def test_the_host_lists_it_without_loading_it(cluster):
-    assert f"{NAME}==2.0.0" in cluster.pio("plugins", "list").stdout
+    assert f"{NAME}=={__version__}" in cluster.pio("plugins", "list").stdout
     result = cluster.pio("calibrations", "--help", env=IMPORT_LOG)
     assert "shrinkage" in result.stdout
     assert f"{PACKAGE}.cli.main" not in imported(result)

@@ -6,6 +6,8 @@ from datetime import date
 
 import rig
 
+from pioreactor_calibration_shrinkage import __version__
+
 
 def test_saves_under_a_new_name_and_activates_nothing(operator, cluster):
     operator.calibrate("worker01", "own", pd_channel="1", strain="K-12 µ", made=date(2026, 3, 2))
@@ -16,7 +18,7 @@ def test_saves_under_a_new_name_and_activates_nothing(operator, cluster):
     assert "3 saved" in output
     assert (saved["pd_channel"], saved["strain"], saved["made"]) == ("1", "K-12 µ", date(2026, 3, 2))
     provenance = [saved["shrinkage"][key] for key in ("source", "run", "version")]
-    assert provenance == ["own", operator.runs()[0]["run"], "2.0.0"]
+    assert provenance == ["own", operator.runs()[0]["run"], __version__]
     assert cluster.path("worker01", "od90", "own").read_bytes() == original
 
 
