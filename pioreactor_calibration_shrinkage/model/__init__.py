@@ -6,8 +6,7 @@ from .fit import PoolFit, fit_pool
 from .group import Subgroup, UnitFit
 from .problem import BLANK_ALLOWANCE, Array, Fault, Form, Indices, Mask, Readings, Settings, Unfittable
 from .shapes import HIGHEST_PLAIN_DEGREE
-from .standards import Standard
-from .suspects import Suspect
+from .suspects import Standard, Suspect
 
 __all__ = [
     "BLANK_ALLOWANCE",

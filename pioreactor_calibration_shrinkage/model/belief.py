@@ -6,8 +6,9 @@ from msgspec.structs import replace
 
 from .learning import Solution
 from .problem import Array, Indices
-from .solver import Design, Linearised, squares
+from .solver import squares
 from .terms import OPERATOR, VIALS
+from .unknowns import Design, Linearised
 
 # As Student's t widens a normal interval, since the variances are estimates.
 WIDENING_PER_FREEDOM = 2.5

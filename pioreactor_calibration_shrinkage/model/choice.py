@@ -9,8 +9,9 @@ from msgspec.structs import replace
 
 from .problem import Array, Mask
 from .shapes import Candidates, Shape, polynomials
-from .solver import OFF_SD, Design, Rows, Shared, UnitStep, cross
+from .solver import UnitStep, cross
 from .terms import PRIOR_LOG_VARIANCE, PRIOR_SD, VIALS, multiples_of_p
+from .unknowns import OFF_SD, Design, Rows, Shared
 
 VIAL_SDS = np.array([0.005, 0.025, 0.1])  # tried with every shape
 OFF_COST = 3.0  # log odds against a standard being off

@@ -7,6 +7,7 @@ from .problem import BLANK_ALLOWANCE, Array
 
 Z_90 = 1.645
 DETECTION_SD = 3.0  # the usual limit of detection
+DEEPEST_DIP = 0.4  # of the whole rise
 WIDEST_USEFUL = 0.25  # half of an interval, as a share of the reading
 
 
@@ -26,7 +27,10 @@ class FittedCurve(Struct, frozen=True, kw_only=True):
 
     @property
     def is_sound(self) -> bool:
-        return bool(np.isfinite([self.y, self.sd]).all() and (self.sign * np.diff(self.y) > 0).all())
+        """Finite, strictly monotone, and not far from the signal that it stands for."""
+        dip = np.maximum.accumulate(self.sign * self.mean) - self.sign * self.mean
+        rises = (self.sign * np.diff(self.y) > 0).all() and dip.max() < DEEPEST_DIP * np.ptp(self.mean)
+        return bool(rises and np.isfinite([self.y, self.sd]).all())
 
     def y_at(self, x: Array) -> Array:
         return _continued(x, self.x, self.y)

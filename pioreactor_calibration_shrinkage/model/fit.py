@@ -137,10 +137,8 @@ class PoolFit(Struct, frozen=True, kw_only=True, dict=True):
         own = own[np.argsort(readings.calibration[own], kind="stable")]
         for part in np.split(own, np.flatnonzero(np.diff(readings.calibration[own])) + 1):
             if (unit := int(readings.unit[readings.calibration[part[0]]])) in self.units:
-                curve, off = (
-                    self.units[unit].curve,
-                    [each for each in self._groups[self.kind_of.get(unit, EITHER)].standards if each.off],
-                )
+                standards = self._groups[self.kind_of.get(unit, EITHER)].standards
+                curve, off = self.units[unit].curve, [each for each in standards if each.off]
                 if off or self._slipped[part].any() or readings.x[part].max() > curve.x[-1]:
                     yield from suspects_in(readings, part, self._slipped[part], curve, off)
 
@@ -154,10 +152,8 @@ class PoolFit(Struct, frozen=True, kw_only=True, dict=True):
         if (others := np.setdiff1d(np.arange(own.size), whole.calibrations)).size:
             scales = scales_of(whole.solved(raw.rows(others)))
             own[others], variance[others] = scales.own, scales.variance
-        rows = np.flatnonzero(
-            np.isfinite(own) & (variance < UNKNOWN) & (raw.used & (raw.x != 0)).any(axis=1)
-            | np.isin(np.arange(own.size), whole.calibrations)
-        )
+        told = np.isfinite(own) & (variance < UNKNOWN) & (raw.used & (raw.x != 0)).any(axis=1)
+        rows = np.union1d(np.flatnonzero(told), whole.calibrations)
         scales = replace(whole.scales, own=own[rows], variance=variance[rows], rounding=rounding[rows])
         return scales.series(self.readings.unit[rows], self.readings.days[rows]), rows
 

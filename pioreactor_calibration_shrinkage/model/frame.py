@@ -14,8 +14,10 @@ LEAST_FALL = 0.02  # of the rise, for a turn
 SPIKE = 1.6  # a signal that steepens this much into its peak is a dense standard, since a turn flattens first
 WIDEST_GAP = 0.6  # of the range: a standard further past the peak says nothing of where that is
 FAR = 3.0  # times the other calibrations' reach
-LEAST_LOG_RATIO = 3.0  # a signal that falls less is never fitted in logs
+LEAST_LOG_RATIO = 3.0  # a signal that changes less is never fitted in logs
 SPACINGS = np.array([0.01, 1, 3, 10, 30, 100, 300, 1000])
+CROWDED = 100.0  # the spacing from which a rising signal is tried in logs too
+LIFT = 0.003  # of its rise. Blanks differ by an offset, so the logarithm must be straight there
 GRID_STEPS = 64
 
 
@@ -29,7 +31,7 @@ class Frame(Struct, frozen=True, kw_only=True, dict=True):
     blank: float = 0.0  # the usual scaled signal at `low`
     spacing: float = 0.01  # the strength of the logarithm that spaces the standards most evenly
     log_from: float | None = None  # where the logarithm of the signal is fitted: the signal at `low`
-    lift: float = 0.0  # added before taking the logarithm, if some readings are near 0 or below
+    lift: float = 0.0  # added before taking the logarithm, for readings near 0 or below
 
     def scaled(self, table: Table) -> Table:
         """Cells outside the frame are left out."""
@@ -49,12 +51,16 @@ class Frame(Struct, frozen=True, kw_only=True, dict=True):
         y = self.log_from * np.exp(scaled * self.y_unit)
         return y - self.lift, y * abs(self.y_unit)
 
-    def for_model(self, settings: Settings) -> "Frame":
-        """A plain polynomial is one in the signal itself."""
-        if self.log_from is None or not (settings.model == "scale" or settings.degree):
+    def without_logs(self) -> "Frame":
+        if self.log_from is None:
             return self
-        fall = self.log_from * float(np.expm1(self.y_unit))
-        return replace(self, y_unit=fall, blank=(self.log_from - self.lift) / fall, log_from=None)
+        rise = self.log_from * float(np.expm1(self.y_unit))
+        return replace(self, y_unit=rise, blank=(self.log_from - self.lift) / rise, log_from=None)
+
+    @property
+    def relative(self) -> float:
+        """What a relative change in the signal is worth at the top of the range."""
+        return 1.0 if self.log_from is None else 1 / abs(self.y_unit)
 
     def position(self, x: Array) -> Array:
         return (x - self.low) / (self.high - self.low)
@@ -72,7 +78,7 @@ class Frame(Struct, frozen=True, kw_only=True, dict=True):
 
 
 def frames_for(table: Table, form: Form, settings: Settings) -> list[Frame]:
-    """The plain frame, and one in logs too if the signal falls as a transmittance does."""
+    """The plain frame, and one in logs too where that may suit."""
     x = table.x[table.used]
     if form == "proportional":
         dosed = table.used & (table.x > 0)
@@ -104,33 +110,32 @@ def frames_for(table: Table, form: Form, settings: Settings) -> list[Frame]:
         high=high / span,
         spacing=float(SPACINGS[np.argmin((gaps**2).sum(axis=1))]),
     )
-    brightest = float(np.median(np.max(table.y, axis=1, where=table.used, initial=0)))
-    dimmest = float(np.median(np.min(table.y, axis=1, where=table.used, initial=np.inf)))
-    if (
-        sign > 0
-        or settings.model == "scale"
-        or settings.degree
-        or not 0 < LEAST_LOG_RATIO * dimmest < brightest
+    return [frame] if settings.is_plain else [frame, *_in_logs(frame, table)]
+
+
+def _in_logs(frame: Frame, table: Table) -> list[Frame]:
+    """The same frame for the logarithm of the signal, if that spans decades and the standards follow it."""
+    first, last = frame.y_unit * frame.blank, frame.y_unit * (frame.blank + 1)
+    if frame.y_unit < 0:
+        last = float(np.median(np.min(table.y, axis=1, where=table.used, initial=np.inf)))
+    dimmest, brightest = sorted((first, last))
+    lift = max(0.3 * abs(dimmest) - 1.5 * float(table.y[table.used].min()), 0) + LIFT * max(frame.y_unit, 0)
+    if not 0 < LEAST_LOG_RATIO * (dimmest + lift) < brightest or (
+        frame.y_unit > 0 and frame.spacing < CROWDED
     ):
-        return [frame]
-    lift = max(0.3 * dimmest - 1.5 * float(table.y[table.used].min()), 0)
-    fall = float(np.log((dimmest + lift) / (brightest + lift)))
-    return [frame, replace(frame, y_unit=fall, blank=0.0, log_from=brightest + lift, lift=lift)]
+        return []
+    y_unit = float(np.log((last + lift) / (first + lift)))
+    return [replace(frame, y_unit=y_unit, blank=0.0, log_from=first + lift, lift=lift)]
 
 
 def _spaced(position: Array, strength: Array | float) -> Array:
     return np.log1p(strength * position) / np.log1p(strength)
 
 
-def trends(table: Table) -> Array:
-    """How far each row's later cells lie above its earlier ones, on average, as far as its furthest."""
-    first = np.take_along_axis(table.y, table.used.argmax(axis=1)[:, None], axis=1)
-    return ((table.y - first) * table.used).sum(axis=1) / (table.sizes - 1).clip(1)
-
-
 def direction(table: Table) -> float:
     """+1 if most rows rise from their first reading, -1 if they fall. Longer rows have more say."""
-    trend = trends(table)
+    first = np.take_along_axis(table.y, table.used.argmax(axis=1)[:, None], axis=1)
+    trend = ((table.y - first) * table.used).sum(axis=1)
     return float(np.sign(np.sign(trend) @ table.sizes) or np.sign(trend.sum()) or 1)
 
 

@@ -13,11 +13,11 @@ from .learning import Solution, as_newcomers, settle
 from .penalties import learnt_mixing
 from .problem import Array, Indices, Readings, Settings, Unfittable
 from .scales import UNKNOWN, Scales, scales_of, spread_of, with_histories
-from .standards import Standard, standards_of
+from .suspects import Standard, standards_of
 from .table import Table
 from .terms import ABOVE_BLANK, VIALS
 
-DISAGREEMENT = 0.07  # the standard deviation of the vials' errors, from which on they disagree
+DISAGREEMENT = 0.085  # the standard deviation of the vials' errors, from which on they disagree
 CLEAR_FALL = 3.0  # in standard deviations of one reading: the unit turns over before the others
 UNBOUNDED_REACH = 0.5  # of the range, on each side: the host inverts all but OD outside its range too
 LARGEST_LAMBDA = 1e9  # as good as infinite
@@ -50,7 +50,7 @@ class Subgroup(Struct, frozen=True, kw_only=True):
     standards_disagree: bool
 
 
-class Group(Struct, frozen=True, kw_only=True, dict=True):
+class Group(Struct, frozen=True, dict=True):
     settings: Settings
     calibrations: Indices  # the one that each of the solution's rows is
     units: Indices
@@ -75,7 +75,7 @@ class Group(Struct, frozen=True, kw_only=True, dict=True):
         return Subgroup(
             units=tuple(self.units.tolist()),
             converged=self.solution.converged,
-            degree=shared.shape.degree if self._plain or settings.degree else None,
+            degree=shared.shape.degree if self.is_core or settings.degree else None,
             exact_degree=shared.shape.degree if self._exact else None,
             warp=shared.shape.warp.kind,
             log_y=shared.frame.log_from is not None,
@@ -109,7 +109,7 @@ class Group(Struct, frozen=True, kw_only=True, dict=True):
         return replace(belief, root=np.dstack([free.root, belief.mean - free.mean]))
 
     @property
-    def _plain(self) -> bool:
+    def is_core(self) -> bool:
         return len(self.solution.shared.mixing) == ABOVE_BLANK
 
     @cached_property
@@ -119,7 +119,7 @@ class Group(Struct, frozen=True, kw_only=True, dict=True):
             return True
         reach = UNBOUNDED_REACH * (shared.frame.form == "free")
         position = np.linspace(-reach, shared.frame.position(np.array(shared.frame.top)) + reach, 200)
-        return self._plain and bool((shared.curve(shared.frame.low + position)[1] > 0).all())
+        return self.is_core and bool((shared.curve(shared.frame.low + position)[1] > 0).all())
 
     def _fits(self, solution: Solution, rows: Indices, own: Scales) -> list[UnitFit]:
         batches = np.split(rows, range(ROWS_AT_ONCE, rows.size, ROWS_AT_ONCE))
@@ -160,10 +160,8 @@ class Group(Struct, frozen=True, kw_only=True, dict=True):
 
 def stated_errors(readings: Readings, settings: Settings) -> Array:
     """Each calibration's operator's error, and NaN where none was stated."""
-    errors = [
-        settings.unit_operator_errors.get(unit, settings.operator_error) for unit in readings.unit.tolist()
-    ]
-    return np.array(errors, dtype=float)
+    own, usual = settings.unit_operator_errors, settings.operator_error
+    return np.array([own.get(unit, usual) for unit in readings.unit.tolist()], dtype=float)
 
 
 def group_of(learnt: Solution, calibrations: Indices, readings: Readings, settings: Settings) -> Group:
@@ -187,17 +185,17 @@ def group_of(learnt: Solution, calibrations: Indices, readings: Readings, settin
         spread = np.sqrt(typical / max(lambda_a, 1e-12))
         solution = settle(unpulled, replace(unpulled.shared, scale_sd=spread), unpulled.rows)
     return Group(
-        settings=settings,
-        calibrations=calibrations,
-        units=units,
-        last=last,
-        learnt=learnt,
-        unpulled=unpulled,
-        solution=solution,
-        scales=scales,
-        operator_error=operator_error,
-        typical_variance=typical,
-        lambda_a=lambda_a,
+        settings,
+        calibrations,
+        units,
+        last,
+        learnt,
+        unpulled,
+        solution,
+        scales,
+        operator_error,
+        typical,
+        lambda_a,
     )
 
 

@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from .frame import direction, trends
 from .group import Group
 from .problem import Array, Fault, Form, Mask
 from .solver import squares
@@ -15,7 +14,6 @@ FAR_OUT_RATIO = 4.0  # to the median unit, if that is also...
 FAR_OUT_MEDIANS = 6.0  # ...this many times the median distance from it
 ERRATIC_SHARE = 0.15  # scatter over the unit's own response, if that is also...
 ERRATIC_RATIO = 2.5  # ...this many times the median unit's
-DEEPEST_DIP = 0.3  # of the unit's own response
 CLIPPED_SD = 5.0  # times the noise: the rise that must be missing
 CLIPPED_SHARE = 0.01  # of the rise that the other units show between the last two standards
 
@@ -41,13 +39,6 @@ def faults_before_fit(table: Table, form: Form) -> dict[int, Fault]:
     ratios = np.array([each / np.quantile(each[alive], 0.5, method="higher") for each in (response, slope)])
     found["stuck"] = telling & (ratios.max(axis=0) < STUCK)
     found["oversized"] = ratios.min(axis=0) > (1 / STUCK if form == "proportional" else OVERSIZED)
-    if form != "proportional":
-        sign = direction(table.rows(telling))
-        steps = sign * np.diff(table.y, axis=1) * (table.used[:, 1:] & table.used[:, :-1])
-        backwards = (steps.clip(0).sum(axis=1) < DIM * (-steps).clip(0).sum(axis=1)) & (
-            sign * trends(table) < 0
-        )
-        found["reversed"] = backwards & (table.sizes > 2) & (ratios[0] > DIM)
     return _by_row(found)
 
 
@@ -58,9 +49,8 @@ def faults_after_fit(group: Group) -> dict[int, Fault]:
     table, sweep = offered.without(solution.rows.slips), solution.sweep
     expected = sweep.step.model.shared_value
     # The rise that a row shows over the rise that the cluster shows there, wherever that is enough to tell.
-    centred = (
-        expected - (expected * table.used).sum(axis=1, keepdims=True) / table.sizes.clip(1)[:, None]
-    ) * table.used
+    centre = (expected * table.used).sum(axis=1) / table.sizes.clip(1)
+    centred = (expected - centre[:, None]) * table.used
     shows = (table.spread(expected) > DIM) & (frame.form != "proportional")
     response = np.where(shows, (centred * table.y).sum(axis=1) / squares(centred), group.scales.own)
     response = response / max(float(np.quantile(response, 0.5, method="higher")), 1e-12)
@@ -71,9 +61,8 @@ def faults_after_fit(group: Group) -> dict[int, Fault]:
     scatter = np.sqrt(squares(misses) / (sweep.freedom * table.used).sum(axis=1).clip(1)) / np.abs(response)
     usual = np.quantile(scatter[full], 0.5, method="lower") if full.any() else np.inf
     slips = offered.sizes - table.sizes
-    erratic = full & (scatter > max(ERRATIC_SHARE, ERRATIC_RATIO * usual)) | (
-        (slips > 2) & (3 * slips > offered.sizes)
-    )
+    erratic = full & (scatter > max(ERRATIC_SHARE, ERRATIC_RATIO * usual))
+    erratic |= slips > np.maximum(2, offered.sizes / 3)
     distance = np.abs(np.log(np.maximum(group.scales.own / np.median(group.scales.own), STUCK)))
     far_out = distance > max(np.log(FAR_OUT_RATIO), FAR_OUT_MEDIANS * float(np.median(distance)))
     found: dict[Fault, Mask] = {
@@ -86,21 +75,7 @@ def faults_after_fit(group: Group) -> dict[int, Fault]:
     if frame.form != "proportional":
         noise = np.sqrt(sweep.step.model.noise.sum(axis=2) / solution.rows.noisiness[:, None])
         found["clipped"] = _clipped(offered, expected * response[:, None], noise)
-        found["not_monotone"] = full & (
-            _dip(table, table.y - response[:, None] * np.minimum(expected - _peaks(table, expected), 0))
-            > np.maximum(DEEPEST_DIP * table.spread(table.y), CLIPPED_SD * noise.max(axis=1))
-        )
     return _by_row(found)
-
-
-def _peaks(table: Table, values: Array) -> Array:
-    return np.maximum.accumulate(np.where(table.used, values, -1e30), axis=1)
-
-
-def _dip(table: Table, values: Array) -> Array:
-    """How far each row falls back before its highest reading."""
-    peaks = _peaks(table, values)
-    return np.max(peaks - values, axis=1, where=table.used & (peaks < peaks[:, -1:]), initial=0)
 
 
 def _clipped(table: Table, expected: Array, noise: Array) -> Mask:

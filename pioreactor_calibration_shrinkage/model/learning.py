@@ -10,9 +10,10 @@ from .penalties import log_likelihood, next_variances, with_next_multiples
 from .problem import Array, Indices, Settings
 from .shapes import Candidates, candidates_for
 from .slips import with_slips
-from .solver import Design, Rows, Shared, Sweep, shared_step, unit_step
+from .solver import Sweep, shared_step, unit_step
 from .table import Table
 from .terms import ABOVE_BLANK, PRIOR_MEDIANS, SOURCE_OF_TERM, VIALS, sources_for
+from .unknowns import Design, Rows, Shared
 
 MOST_STANDARDS = 40  # that get an error of their own
 MOST_SWEEPS = 40
@@ -105,27 +106,20 @@ def _learn(table: Table, shared: Shared, rows: Rows, candidates: Candidates, cho
 
 def relearn(start: Solution, which: Indices, raw: Table, settings: Settings) -> Solution:
     """For the rows `which` of `start`, with the readings in `raw`. All but the frame is chosen again."""
-    table, before, rows = start.shared.frame.scaled(raw), start.table, start.rows.take(which)
+    shared, before, rows = start.shared, start.table, start.rows.take(which)
+    table = shared.frame.scaled(raw)
     if np.array_equal(astuple(table), astuple(before)):
         return start
     candidates = _candidates(table, start.shared.frame, settings)
     if candidates.log_prior.size == 1 and not np.array_equal(candidates.start.root, start.shared.shape.root):
-        return _from_nothing(
-            table, start.shared.frame, settings, rows.operator_sd
-        )  # too few standards are left
+        return _from_nothing(table, shared.frame, settings, rows.operator_sd)  # no standard tells the shape
     slips = np.zeros_like(table.used)
     for row, column in np.argwhere(rows.slips):
-        slips[row] |= (table.x[row] == before.x[which[row], column]) & (
-            table.y[row] == before.y[which[row], column]
-        )
-    shared = start.shared
+        cell = which[row], column
+        slips[row] |= (table.x[row] == before.x[cell]) & (table.y[row] == before.y[cell])
     stay = np.isin(shared.standards, table.x[table.used])
-    shared = replace(
-        shared,
-        standards=shared.standards[stay],
-        vial_errors=shared.vial_errors[stay],
-        off=shared.off[stay],
-    )
+    standards, errors, off = (each[stay] for each in (shared.standards, shared.vial_errors, shared.off))
+    shared = replace(shared, standards=standards, vial_errors=errors, off=off)
     return _learn(table, shared, replace(rows, slips=slips), candidates, choices=1)
 
 

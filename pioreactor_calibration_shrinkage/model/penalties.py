@@ -4,7 +4,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from .problem import Array
-from .solver import Rows, Shared, Sweep, cross, squares
+from .solver import Sweep, cross, squares
 from .terms import (
     NOISE,
     OFFSET,
@@ -16,6 +16,7 @@ from .terms import (
     SOURCES,
     VIALS,
 )
+from .unknowns import Rows, Shared
 
 LEAST_VARIANCE = 3e-5**2  # exact data would drive the noise to zero
 # Terms that move x are first-order, and made from the curve's slope. Any larger, and the two run away.

@@ -22,12 +22,8 @@ class Pool(Struct, frozen=True):
     @classmethod
     def of(cls, readings: Readings, settings: Settings) -> "Pool":
         raw, columns = tabulate(readings)
-        return cls(
-            readings,
-            settings,
-            raw if readings.form == "proportional" else raw.without(far_slips(raw)),
-            columns,
-        )
+        raw = raw if readings.form == "proportional" else raw.without(far_slips(raw))
+        return cls(readings, settings, raw, columns)
 
     def group(self, calibrations: Indices, start: Group | None = None) -> Group:
         """`start` must have had all of these calibrations. Its range and scales are kept."""
@@ -36,7 +32,10 @@ class Pool(Struct, frozen=True):
         if start is None:
             learnt = first_solution(raw, frames_for(raw, self.readings.form, settings), settings, errors)
         elif replace(start.settings, lambda_a=None) != replace(settings, lambda_a=None):
-            learnt = first_solution(raw, [start.learnt.shared.frame.for_model(settings)], settings, errors)
+            frame = start.learnt.shared.frame
+            learnt = first_solution(
+                raw, [frame.without_logs() if settings.is_plain else frame], settings, errors
+            )
         else:
             learnt = relearn(start.learnt, np.searchsorted(start.calibrations, calibrations), raw, settings)
         return group_of(learnt, calibrations, self.readings, settings)
@@ -66,11 +65,8 @@ class Pool(Struct, frozen=True):
 
     def kinds(self, whole: Group) -> tuple[Group, ...]:
         """Nothing, or the two subgroups."""
-        if (
-            self.settings.model == "scale"
-            or self.readings.form == "proportional"
-            or (kind := two_kinds(whole)) is None
-        ):
+        kind = None if whole.is_core else two_kinds(whole)
+        if kind is None:
             return ()
         position = np.searchsorted(whole.units, self.readings.unit[whole.calibrations])
 

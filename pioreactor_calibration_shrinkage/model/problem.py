@@ -64,6 +64,11 @@ class Settings(Struct, frozen=True, kw_only=True):
     operator_error: float | None = None  # a standard deviation, as a fraction
     unit_operator_errors: dict[int, float] = {}  # for the units that have a value of their own
 
+    @property
+    def is_plain(self) -> bool:
+        """Whether p is a plain polynomial in x, fitted to the signal itself."""
+        return self.model == "scale" or self.degree is not None
+
 
 class Unfittable(Exception):
     """The readings cannot define a curve. The message gives the cause and the remedy."""

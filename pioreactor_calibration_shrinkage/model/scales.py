@@ -7,9 +7,10 @@ from msgspec.structs import replace
 from ..history import Series, follow
 from .learning import Solution
 from .problem import Array, Indices
-from .solver import Rows, Shared, squares
+from .solver import squares
 from .table import Table
 from .terms import ABOVE_BLANK, OPERATOR
+from .unknowns import Rows, Shared
 
 UNKNOWN = 1e6  # the variance of a scale that nothing has measured
 LEAST_SCALE = 0.02  # for taking logarithms

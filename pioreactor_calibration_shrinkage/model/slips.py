@@ -8,9 +8,10 @@ from msgspec.structs import replace
 
 from .penalties import NOISE_FREEDOM, SHAPE_FREEDOM, SLIP_COST
 from .problem import Array, Indices, Mask
-from .solver import Rows, Shared, Sweep
+from .solver import Sweep
 from .table import Table
 from .terms import OFFSET
+from .unknowns import Rows, Shared
 
 SUSPICIOUS_SD = 3.0  # a row with no reading this far from what the others predict is left as it is
 NOISINESS, ODDNESS = (each.ravel() for each in np.meshgrid([1.0, 3, 10, 100], [1.0, 8, 64, 512]))

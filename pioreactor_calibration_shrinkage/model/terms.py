@@ -35,7 +35,7 @@ BEND_WAVES = np.arange(1.0, 5.0)  # half-periods of sines
 BEND_SD = BEND_WAVES**-2
 SOURCE_OF_TERM = np.minimum(np.arange(BEND + BEND_WAVES.size), BEND)
 OFFSET_PER_BASELINE = 25  # a signal that sits far from zero is expected to differ more in its offset
-LOG_FLICKER = 5.0  # a transmittance is expected to flicker more
+DARK_PER_DIMMEST = 10.0  # in logs, offsets are relative to the rise, or to this many of the dimmest signal
 LEAST_GAIN = 0.05
 
 
@@ -63,21 +63,19 @@ def terms_at(
     """
     rise, slope = value - frame.blank, gain * slope
     # How the fitted signal moves when the real one is multiplied, and when it is added to.
-    whole, dark, flicker = value, np.ones(1), gain * value
+    whole, dark = value, np.ones(1)
     if frame.log_from is not None:
-        whole, dark = (
-            dark / frame.y_unit,
-            10 * np.exp((frame.y_unit * (1 - value)).clip(max=1)) / frame.y_unit,
-        )
-        flicker = LOG_FLICKER * whole
+        dimness = np.exp((frame.y_unit * ((frame.y_unit < 0) - value)).clip(max=1))  # 1 at the dim end
+        whole = (1 - dimness * min(frame.lift / frame.log_from, 1) * (frame.y_unit > 0)) / frame.y_unit
+        dark = dimness * max(np.expm1(frame.y_unit), DARK_PER_DIMMEST) / frame.y_unit
     noise = np.empty((*slope.shape, 3))
-    noise[..., 0], noise[..., 1], noise[..., 2] = dark, slope * x, flicker
+    noise[..., 0], noise[..., 1], noise[..., 2] = dark, slope * x, whole * (1 if frame.log_from else gain)
     terms = np.empty((*slope.shape, BEND + bends.shape[-1] if bends.size else ABOVE_BLANK))
     # A mismeasured stock stretches x, and leaves the blank alone.
     terms[..., OPERATOR], terms[..., SCALE] = gain * whole if frame.form == "free" else slope * x, whole
     if bends.size:
         baseline = min(abs(frame.blank), abs(frame.blank + 1))
-        terms[..., ABOVE_BLANK], terms[..., BELOW_TOP] = rise, rise - 1
+        terms[..., ABOVE_BLANK], terms[..., BELOW_TOP] = frame.relative * rise, frame.relative * (rise - 1)
         terms[..., OFFSET], terms[..., STRETCH] = (
             dark * np.hypot(1, OFFSET_PER_BASELINE * baseline),
             slope * x,
@@ -85,10 +83,14 @@ def terms_at(
         terms[..., SHIFT] = slope * np.sqrt(
             np.log1p(frame.spacing) / frame.spacing
         )  # less on crowded standards
-        terms[..., BEND:] = bends * (gain * (np.abs(rise) + frame.position(x)) / 2)[..., None]
+        terms[..., BEND:] = (
+            bends * (frame.relative * gain * (np.abs(rise) + frame.position(x)) / 2)[..., None]
+        )
     return terms, noise**2
 
 
 def multiples_of_p(frame: Frame, effects: Array) -> Array:
     """As a column. In logs, the scale of the whole signal is no multiple but an offset."""
-    return 1 + effects[:, SCALE + (frame.log_from is not None) : OFFSET].sum(axis=1, keepdims=True)
+    return 1 + frame.relative * effects[:, SCALE + (frame.log_from is not None) : OFFSET].sum(
+        axis=1, keepdims=True
+    )

@@ -8,7 +8,6 @@ from scipy.optimize import least_squares
 
 from pioreactor_calibration_shrinkage.model.belief import scaled_belief
 from pioreactor_calibration_shrinkage.model.learning import Solution
-from pioreactor_calibration_shrinkage.model.solver import Design, Linearised
 from pioreactor_calibration_shrinkage.model.terms import (
     NOISE,
     OPERATOR,
@@ -17,6 +16,7 @@ from pioreactor_calibration_shrinkage.model.terms import (
     SOURCE_OF_TERM,
     VIALS,
 )
+from pioreactor_calibration_shrinkage.model.unknowns import Design, Linearised
 
 LABELS = np.array([0, 0.1, 0.25, 0.5, 0.8, 1.2, 1.6])
 
