@@ -21,7 +21,7 @@ CLEAN = "unit,x,y\na,0,0.02\na,1.5,1.234\nb,0,0.03\nb,1.5,1.5\n"
 
 
 def read_with_notes(text, device="od", **given):
-    return read_sheets([csv_sheet(text.encode(), "file")], Request(device), check_given(given))
+    return read_sheets([csv_sheet(text.encode(), "file")], Request(device, settings=check_given(given)))
 
 
 def read(text, device="od", **given):

@@ -13,7 +13,7 @@ from ..calibrations.limits import MAX_UNITS, check_limit
 from ..calibrations.record import Calibration
 from ..model.problem import Array, Indices, Mask
 from ..pooling.curve import Curve
-from ..tables.values import Column, Table, read_dates, read_numbers
+from ..tables.values import Column, read_dates, read_numbers
 from .experiments import TIME, UNIT, VALUE, Batch, Blanks
 
 _NEXT_READING_S = 60  # the host reads every 5 s by default
@@ -51,20 +51,18 @@ def times_and_values(batch: Batch) -> tuple[Array, Array]:
             moments = np.array([cell.removesuffix("Z") for cell in batch.columns[TIME]], "datetime64[us]")
         times = (moments - np.datetime64("1970")) / np.timedelta64(1, "s")
     except (ValueError, TypeError, AttributeError):
-        dates = read_dates(_table(batch, "date", TIME))
+        dates = read_dates(_column(batch, TIME))
         times = np.array([each.timestamp() if each else np.nan for each in dates])
     try:
         values = np.array([None if cell == "" else cell for cell in batch.columns[VALUE]], float)
     except ValueError:
-        values = np.array(read_numbers(_table(batch, "y", VALUE), "y"), float)
+        values = np.array(read_numbers(_column(batch, VALUE), batch.separator), float)
     return times, np.where(np.isfinite(values), values, np.nan)
 
 
-def _table(batch: Batch, role: str, title: str) -> Table:
+def _column(batch: Batch, title: str) -> Column:
     cells = ["" if cell is None else str(cell).strip() for cell in batch.columns[title]]
-    rows = list(range(batch.first_row, batch.first_row + len(cells)))
-    columns = dict.fromkeys((role, "x"), Column(title, {}, 1))
-    return Table(batch.separator, rows, columns, {role: cells})
+    return Column(title, cells, range(batch.first_row, batch.first_row + len(cells)))
 
 
 class RawSignals:

@@ -2,13 +2,13 @@
 
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from itertools import filterfalse
 from pathlib import Path, PurePosixPath
 
 from ..calibrations.archives import YAML_SUFFIXES, is_litter
 from ..calibrations.devices import HOST_NAMES, OD, OTHER, PUMP, Device, device_named, device_of_type
 from ..calibrations.limits import MAX_BYTES, MAX_FILES, check_limit
-from ..errors import ShrinkageError
 
 HOST_DEVICES = (OD.family, *HOST_NAMES)
 
@@ -18,40 +18,30 @@ _STORAGE_FOLDERS = ("calibrations", "storage", ".pioreactor")
 
 def read_file(path: Path, limit: int) -> bytes:
     """At most one byte more than `limit`, which is enough for the format's reader to refuse it."""
-    try:
-        with path.open("rb") as file:
-            return file.read(limit + 1)
-    except OSError as error:
-        raise ShrinkageError(f"{error.strerror}. Check the path and its permissions.") from None
+    with path.open("rb") as file:
+        return file.read(limit + 1)
 
 
 def list_folder(root: Path) -> tuple[list[PurePosixPath], list[PurePosixPath]]:
     """The YAML files and the folders below `root`, relative to it."""
-    files, folders, entries, size = [], [], 0, 0
-    for folder, names in _walk(root):
-        relative = PurePosixPath(folder.relative_to(root).as_posix())
-        folders.append(relative)
-        entries += 1 + len(names)
-        check_limit(entries, MAX_FILES, "files in one folder")
-        for name in names:
-            if name.lower().endswith(YAML_SUFFIXES) and (folder / name).is_file():
-                files.append(relative / name)
-                size += (folder / name).stat().st_size
-        check_limit(size, MAX_BYTES, "bytes of YAML in one folder")
-    return files, folders
-
-
-def _walk(root: Path) -> Iterator[tuple[Path, list[str]]]:
-    """Follows links, since people gather units' folders that way, but visits each folder once."""
-    seen = set()
-    for folder, children, names in os.walk(root, onerror=_raise, followlinks=True):
-        real = Path(folder).resolve()
-        if real in seen:
+    files, entries, size = [], 0, 0
+    folders: dict[Path, PurePosixPath] = {}
+    # People gather units' folders with links, so those are followed, but each folder is visited once.
+    for name, children, names in os.walk(root, onerror=_raise, followlinks=True):
+        folder = Path(name)
+        if folder.resolve() in folders:
             children.clear()
             continue
-        seen.add(real)
-        children[:] = sorted(name for name in children if not is_litter(name))
-        yield Path(folder), sorted(name for name in names if not is_litter(name))
+        folders[folder.resolve()] = relative = PurePosixPath(folder.relative_to(root).as_posix())
+        children[:] = sorted(filterfalse(is_litter, children))
+        entries += 1 + len(names)
+        check_limit(entries, MAX_FILES, "files in one folder")
+        for each in sorted(filterfalse(is_litter, names)):
+            if each.lower().endswith(YAML_SUFFIXES) and (folder / each).is_file():
+                files.append(relative / each)
+                size += (folder / each).stat().st_size
+        check_limit(size, MAX_BYTES, "bytes of YAML in one folder")
+    return files, list(folders.values())
 
 
 def _raise(error: OSError) -> None:

@@ -20,14 +20,12 @@ from .long_form import long_form
 from .measurements import Measurement, read_measurements
 from .roles import Request, table_device
 from .sheets import Sheet
-from .sittings import PAUSE_HOURS, Sitting, is_split_by_date, named_sittings, refuse_fragments, start_of
-from .values import Table
+from .sittings import Sitting, named_sittings, start_of
+from .values import Column
 
 
-def read_sheets(
-    sheets: Sequence[Sheet], request: Request, settings: Mapping[str, Any]
-) -> tuple[list[Calibration], list[str]]:
-    """The calibrations, and sentences about how they were read. `settings` has passed `check_given`."""
+def read_sheets(sheets: Sequence[Sheet], request: Request) -> tuple[list[Calibration], list[str]]:
+    """The calibrations, and sentences about how they were read."""
     found: dict[tuple[str, str, str], tuple[Calibration, str]] = {}
     tables = _tables(sheets, request)
     used = {sheet.name for sheet, _ in tables}
@@ -36,8 +34,9 @@ def read_sheets(
     for sheet, blocks in tables:
         where = f"on the sheet {quoted(sheet.name)}, " if len(sheets) > 1 else ""
         for block in blocks:
+            own_name = block.title if len(blocks) > 1 else sheet.name
             try:
-                calibrations, said = _read_block(block, sheet, len(blocks) > 1, request, settings)
+                calibrations, said = _read_block(block, sheet.separator, own_name, request)
             except ShrinkageError as error:
                 raise error.after(where) from None
             notes += [where + note for note in said]
@@ -72,39 +71,28 @@ def _tables(sheets: Sequence[Sheet], request: Request) -> list[tuple[Sheet, list
 
 
 def _read_block(
-    block: Block, sheet: Sheet, is_one_of_several: bool, request: Request, settings: Mapping[str, Any]
+    block: Block, separator: str, own_name: str, request: Request
 ) -> tuple[list[Calibration], list[str]]:
-    titles = [cell for row in block.titles[-1:] for cell in row.cells if cell]
-    own_name = next(iter(titles), "") if is_one_of_several else sheet.name
-    table, notes = long_form(block, sheet.separator, own_name)
-    measurements, respelled = read_measurements(table)
+    kind = block.layout.device
+    table, notes = long_form(block, separator, own_name)
+    measurements, respelled = read_measurements(table, separator, is_instrument=kind is INSTRUMENT)
     if not block.layout.names_units:
         notes.append(f"no column is the unit, so all rows are read as those of {measurements[0].unit}.")
-    kind = block.layout.device
     by_holder = defaultdict(list)
     for each in measurements:
-        by_holder[each.unit, _device(each, kind, request, settings)].append(each)
+        by_holder[each.unit, _device(each, kind, request)].append(each)
     calibrations = []
     for (_, device), rows in sorted(by_holder.items()):
-        named = named_sittings(rows)
-        refuse_fragments(list(named.values()), is_pump=table_device(device) is PUMP)
-        notes += _order_notes(list(named.values()))
+        named, said = named_sittings(rows, is_pump=table_device(device) is PUMP)
+        notes += said
         for place, (name, sitting) in enumerate(named.items()):
-            calibrations.append(_calibration(sitting, device, name, place, table, settings))
-    if kind is PUMP and request.kind is not PUMP and "device" not in table.columns:
+            calibrations.append(_calibration(sitting, device, name, place, table, request.settings))
+    if kind is PUMP and request.kind is not PUMP and "device" not in table:
         notes.append("it does not say which pump, so it is read as media_pump. --device names another.")
     return calibrations, notes + respelled
 
 
-def _order_notes(sittings: Sequence[Sitting]) -> list[str]:
-    if is_split_by_date(sittings):
-        return [f"a unit's rows that are more than {PAUSE_HOURS} hours apart are separate calibrations."]
-    if len(sittings) > 1 and not any(row.moment for sitting in sittings for row in sitting):
-        return ["with no dates, a unit's highest run, or else its last name, counts as newest."]
-    return []
-
-
-def _device(row: Measurement, kind: Device | None, request: Request, given: Mapping[str, Any]) -> str:
+def _device(row: Measurement, kind: Device | None, request: Request) -> str:
     usual = kind and kind is not request.kind and ("od" if kind is OD else kind.names[0])
     device = row.device or usual or request.device
     if not device:
@@ -119,23 +107,29 @@ def _device(row: Measurement, kind: Device | None, request: Request, given: Mapp
         )
     if table_device(device) is not OD:
         return device
-    angle = row.settings.get("angle") or device.removeprefix("od") or given.get("angle")
-    if "angle" not in row.settings and given.get("angle", angle) != angle:
-        raise ShrinkageError(f"--set angle={given['angle']} contradicts the device {device}. Drop one.")
+    given = request.settings.get("angle")
+    angle = row.settings.get("angle") or device.removeprefix("od") or given
+    if given and "angle" not in row.settings and given != angle:
+        raise ShrinkageError(f"--set angle={given} contradicts the device {device}. Drop one.")
     return f"od{angle or ''}"
 
 
 def _calibration(
-    sitting: Sitting, device: str, name: str, place: int, table: Table, given: Mapping[str, Any]
+    sitting: Sitting,
+    device: str,
+    name: str,
+    place: int,
+    table: Mapping[str, Column],
+    given: Mapping[str, Any],
 ) -> Calibration:
     check_limit(len(sitting), MAX_POINTS, "points in one calibration")
     kind = table_device(require_name(device, "device"))
     x_label, y_label = kind.x_labels[kind.calibration_type], kind.y_label
     known = {**given, **_stated_settings(sitting, list(kind.defaults))}
     if kind is INSTRUMENT:
-        x_label, y_label = table.columns["x"].title, table.columns["y"].title
+        x_label, y_label = table["x"].title, table["y"].title
     elif kind is OD:
-        x_label = _od_label(table.columns["x"].title)
+        x_label = _od_label(table["x"].title)
         known |= {"angle": device.removeprefix("od")} if device != "od" else {}
     settings = {key: known.get(key, default) for key, default in kind.defaults.items()}
     return Calibration(

@@ -48,18 +48,22 @@ class Layout(Struct, frozen=True):
         return bool(self.roles.get("unit") or self.series[0].unit)
 
 
-class Body:
+class Body(Struct, frozen=True):
     """The rows under a header, as evidence of what each column is."""
 
-    def __init__(self, heads: Sequence[Heading], rows: Sequence[Row]) -> None:
-        self.heads, self._rows = heads, rows
+    heads: Sequence[Heading]
+    rows: Sequence[Row]
 
     def sample(self, index: int) -> list[str]:
-        return [row.at(index) for row in self._rows[:_SAMPLE_ROWS]]
+        return [row.at(index) for row in self.rows[:_SAMPLE_ROWS]]
 
     def is_numeric(self, index: int) -> bool:
         cells = [cell for cell in self.sample(index) if not is_missing(cell)]
         return 2 * sum(map(is_numeric, cells)) > len(cells)
+
+    def is_numbering(self, index: int) -> bool:
+        """Whether its numbers only count the rows, whatever words stand among them."""
+        return is_numbering(filter(is_numeric, self.sample(index)))
 
     def quantities(self, among: Sequence[int]) -> list[int]:
         return [index for index in among if not is_aside(self.heads[index]) and self.is_numeric(index)]
@@ -68,7 +72,7 @@ class Body:
         """Whether the column cuts a unit's rows into whole calibrations, as a column of units would."""
         keys = zip(*(self._filled(each) for each in (*units, index)), strict=True)
         standards = defaultdict(set)
-        for key, row in zip(keys, self._rows, strict=True):
+        for key, row in zip(keys, self.rows, strict=True):
             if x is None or is_numeric(row.at(x)):
                 standards[key].add("" if x is None else row.at(x))
         seen = [(key[:-1], each) for key, own in standards.items() for each in own]
@@ -88,7 +92,7 @@ class Body:
 
     def _filled(self, index: int) -> list[str]:
         above = ""
-        return [above := row.at(index) or above for row in self._rows]
+        return [above := row.at(index) or above for row in self.rows]
 
 
 def read_layout(body: Body, request: Request) -> Layout:
@@ -158,7 +162,7 @@ def _beside_units(body: Body, roles: Roles) -> list[int]:
     stems = [(parts := _NUMBERED.fullmatch(body.heads[at].title[:100])) and parts[1] for at in columns]
     are_words = not any(is_numeric(body.heads[at].title) for at in columns)
     are_units = are_words and len(columns) > 3 and all(stems[1:]) and stems.count(stems[-1]) == len(stems) - 1
-    return columns[:1] if are_units and not is_numbering(body.sample(columns[0])) else []
+    return columns[:1] if are_units and not body.is_numbering(columns[0]) else []
 
 
 def _units_across(body: Body, columns: list[int]) -> list[int]:
@@ -196,7 +200,7 @@ def _standards_across(body: Body, roles: Roles, given: Roles, request: Request) 
     word = next(iter(words), corner[-1])
     device, is_x, _ = find_axes([Heading(word)], {}, request.kind)
     are_whole = all(value.isdigit() for value in values)
-    if any(body.is_numeric(x) and (are_whole or not is_numbering(body.sample(x))) for x in roles["x"]):
+    if any(body.is_numeric(x) and (are_whole or not body.is_numbering(x)) for x in roles["x"]):
         return None  # x has a column, so these are the units' numbers
     may_be_names = not is_x if words else is_numbering(values) and not measures
     if (may_be_names and "y" not in given) or any(at > min(found) and at not in found for at in columns):

@@ -1,7 +1,6 @@
 """A table in any layout, as one reading to a row."""
 
 import re
-from collections import defaultdict
 from collections.abc import Sequence
 from itertools import pairwise
 
@@ -11,83 +10,81 @@ from ..errors import ShrinkageError
 from ..words import listed, printable, quoted
 from .finding import Block
 from .headers import LABELS, SETTINGS, is_summary, measure_in, split
-from .roles import free_columns
+from .roles import Roles, free_columns
 from .sheets import Row, is_numeric
-from .values import UNSAVED_FORMULA, Column, Table, is_missing
+from .values import UNSAVED_FORMULA, Column, is_missing
 
 _MOST_LISTED = 6
 _WORD = re.compile(r"[\s_]*(?:[(\[][^)\]]*.?|[^\s_(\[]+)")  # with the space before it; a bracket is one
 
 
-def long_form(block: Block, separator: str, own_name: str) -> tuple[Table, list[str]]:
-    """Also returns sentences about what was passed over. `own_name` is the unit, if the table names none."""
+def long_form(block: Block, separator: str, own_name: str) -> tuple[dict[str, Column], list[str]]:
+    """A column for each role, and sentences about what was passed over.
+
+    `own_name` is the unit, if the table names none.
+    """
     layout, device = block.layout, block.layout.device or OTHER
-    rows, left_out = _measured_rows(block, separator)
+    rows, notes = _measured_rows(block, separator)
     check_limit(len(rows) * len(layout.series), MAX_CSV_ROWS, "readings in one table")
-    missing = "{} left out: a value is missing or not finite."
-    if len(layout.series) > 1:
-        missing = "{} incomplete: what is missing or not finite there is left out."
-    places: list[int] = []
-    cells: dict[str, list[str]] = {"unit": [], "x": [], "y": []}
+    readings, incomplete = [], set()
     for series in layout.series:
-        xs = [row.at(series.x) for row in rows] if isinstance(series.x, int) else [series.x] * len(rows)
-        xs = _filled_down(xs) if layout.roles.get("replicate") else xs
-        ys = [row.at(series.y) for row in rows]
-        gaps = set(filter(is_missing, {*xs, *ys}))
-        kept = [at for at, (x, y) in enumerate(zip(xs, ys, strict=True)) if x not in gaps and y not in gaps]
-        left_out[missing] |= (
-            {row.number for row in rows} - {rows[at].number for at in kept} if gaps else set()
-        )
-        places += kept
-        cells["unit"] += [_unit_in(series.unit, device.y_header) or own_name] * len(kept)
-        cells["x"] += ["0" if xs[at].lower() == "blank" else xs[at] for at in kept]
-        cells["y"] += [ys[at] for at in kept]
-    if not places:
+        unit = _unit_in(series.unit, device.y_header) or own_name
+        own = [row.at(series.x) for row in rows] if isinstance(series.x, int) else [series.x] * len(rows)
+        for at, x in enumerate(_filled_down(own) if layout.roles.get("replicate") else own):
+            if is_missing(x) or is_missing(y := rows[at].at(series.y)):
+                incomplete.add(rows[at].number)
+            else:
+                readings.append((at, rows[at].number, unit, "0" if x.lower() == "blank" else x, y))
+    if not readings:
         raise ShrinkageError("no row under the header has both values. Add the measurements.")
-    columns = {"x": _column(layout.x_title, device.x_header), "y": _readings_column(block, device.y_header)}
+    places, numbers, units, xs, ys = map(list, zip(*readings, strict=True))
+    table = {"unit": Column("", units, numbers), "x": _column(layout.x_title, device.x_header, xs, numbers)}
+    table["y"] = _readings_column(block, device.y_header, ys, numbers)
     for role, labels in _labels(block, rows).items():
-        cells[role] = [labels[at] for at in places]
-        columns[role] = _column(block.heads[layout.roles[role][0]].title, (LABELS | SETTINGS)[role])
-    notes = [note.format(_rows_are(sorted(numbers))) for note, numbers in left_out.items() if numbers]
+        title = block.heads[layout.roles[role][0]].title
+        table[role] = _column(title, (LABELS | SETTINGS)[role], [labels[at] for at in places], numbers)
+    if len(layout.series) > 1:
+        notes += _note(incomplete, "incomplete: what is missing or not finite there is left out")
+    else:
+        notes += _note(incomplete, "left out: a value is missing or not finite")
     unused = [block.heads[at].text for at in free_columns(block.heads, layout.roles)]
     if titles := listed([quoted(text) for text in unused if text], _MOST_LISTED):
         notes.append(
             f"nothing under {titles} is used. If a column tells one unit's calibrations apart, call it name."
         )
-    return Table(separator, [rows[at].number for at in places], columns, cells), notes
+    return table, notes
 
 
-def _rows_are(numbers: Sequence[int]) -> str:
-    return (
-        f"rows {listed(list(map(str, numbers)), _MOST_LISTED)} are" if numbers[1:] else f"row {numbers[0]} is"
-    )
+def _note(rows: set[int], fate: str) -> list[str]:
+    numbers = listed(list(map(str, sorted(rows))), _MOST_LISTED)
+    return [f"rows {numbers} are {fate}." if len(rows) > 1 else f"row {numbers} is {fate}."] if rows else []
 
 
-def _measured_rows(block: Block, separator: str) -> tuple[list[Row], dict[str, set[int]]]:
-    """Without summaries and footers. Also returns the numbers of the rows that each note is about."""
+def _measured_rows(block: Block, separator: str) -> tuple[list[Row], list[str]]:
+    """Without summaries and footers, and the sentences that say so."""
     roles, width = block.layout.roles, len(block.heads)
-    summaries = set()
-    for at in {0, *roles.get("unit", ()), *roles["x"]}:
-        if words := set(filter(is_summary, {row.at(at) for row in block.rows})):
-            summaries |= {row.number for row in block.rows if row.at(at) in words}
+    keys = {0, *roles.get("unit", ()), *roles["x"]}
+    summaries = {row.number for at in keys for row in block.rows if is_summary(row.at(at))}
     rows = [row for row in block.rows if row.number not in summaries]
-    others = {row.number for row in block.titles if sum(map(is_numeric, row.cells)) > 1}
-    while rows[1:] and not any(_is_value(rows[-1].at(at)) for at in roles["x"] or roles["y"]):
-        others.add(rows.pop().number)
+    outside = {row.number for row in block.titles if sum(map(is_numeric, row.cells)) > 1}
+    while rows[1:] and _is_footer(rows[-1], roles):
+        outside.add(rows.pop().number)
     if separator and (long := next((row for row in rows if any(row.cells[width:])), None)):
         raise ShrinkageError(
             f"row {long.number} has more cells than the header's {width}. "
             f"Put quotes around any value that holds {separator!r}."
         )
-    notes = {
-        "{} left out: a summary, not a measurement.": summaries,
-        "{} left out: outside the table.": others,
-    }
-    return rows, defaultdict(set, notes)
+    notes = _note(summaries, "left out: a summary, not a measurement")
+    return rows, notes + _note(outside, "left out: outside the table")
 
 
-def _is_value(cell: str) -> bool:
-    return is_numeric(cell) or cell.lower() == "blank" or cell == UNSAVED_FORMULA or is_missing(cell)
+def _is_footer(row: Row, roles: Roles) -> bool:
+    """Whether it has words in the place of x, or has neither x nor a reading."""
+    cells = [cell for at in roles["x"] if (cell := row.at(at))] or [row.at(at) for at in roles["y"]]
+    return not any(
+        is_numeric(cell) or is_missing(cell) or cell.lower() in ("blank", UNSAVED_FORMULA)
+        for cell in filter(None, cells)
+    )
 
 
 def _filled_down(cells: list[str], where: Sequence[bool] | None = None) -> list[str]:
@@ -129,11 +126,11 @@ def _measures_in(text: str, header: Header) -> set[str]:
     return {"".join(split(word)) for word in words} & header.measures.keys()
 
 
-def _readings_column(block: Block, header: Header) -> Column:
+def _readings_column(block: Block, header: Header, cells: list[str], rows: list[int]) -> Column:
     """Where its columns are headed by units or standards, a title above them may give the measure."""
     heads = [block.heads[series.y] for series in block.layout.series]
     if len(heads) == 1:
-        return _column(heads[0].text, header)
+        return _column(heads[0].text, header, cells, rows)
     titles = [*(cell for row in block.titles for cell in row.cells), *block.spanning]
     stated = [_measures_in(head.text, header) for head in heads]
     if not any(stated):
@@ -145,12 +142,12 @@ def _readings_column(block: Block, header: Header) -> Column:
         raise ShrinkageError("its readings are not all in one measure. Put the measure in each header.")
     names = (*titles, heads[0].group, heads[0].title)
     title = next((name for name in names if measure_in(name, header) is not None), "Reading")
-    return Column(printable(title), header.measures, factors.pop())
+    return Column(printable(title), cells, rows, header.measures, factors.pop())
 
 
-def _column(title: str, header: Header) -> Column:
+def _column(title: str, header: Header, cells: list[str], rows: list[int]) -> Column:
     measure = measure_in(title, header) or split(title)[1] or max(_measures_in(title, header), default="")
     if measure and header.measures and measure not in header.measures:
         raise ShrinkageError(f"{quoted(title)} is in an unknown measure. Use {', '.join(header.measures)}.")
     measures = header.measures or ({measure: 1.0} if measure else {})
-    return Column(printable(title), measures, measures.get(measure, 1.0))
+    return Column(printable(title), cells, rows, measures, measures.get(measure, 1.0))

@@ -28,6 +28,7 @@ class Request(Struct, frozen=True):
     device: str | None = None
     columns: tuple[tuple[str, str], ...] = ()  # (role, header). An empty header says that there is none
     sheet: str | None = None
+    settings: dict[str, Any] = {}  # have passed `check_given`
 
     @property
     def kind(self) -> Device | None:
@@ -116,16 +117,17 @@ def find_axes(
     pairs = [(device, device.x_header, device.y_header) for device in reversed(DEVICES)]
     if requested is INSTRUMENT:
         pairs = [(INSTRUMENT, each.x_header, INSTRUMENT.y_header) for each in (INSTRUMENT, OD)] + pairs
+    # Columns that the user has named, or that are called x and y, stay. Then only the device is sought.
+    is_x_fixed, is_y_fixed = (role in given or bool(plain_x and plain_y) for role in "xy")
     options = []
     for device, x_header, y_header in pairs:
-        are_fixed = {role: role in given or bool(plain_x and plain_y) for role in "xy"}
-        xs = matching(x_header, heads, plain_x if are_fixed["x"] else free)
-        ys = matching(y_header, heads, plain_y if are_fixed["y"] else [at for at in free if at not in xs])
+        xs = matching(x_header, heads, plain_x if is_x_fixed else free)
+        ys = matching(y_header, heads, plain_y if is_y_fixed else [at for at in free if at not in xs])
         # A Time is the time of day, unless it is all that a pump's table has for a duration.
-        xs = [at for at in xs if split(heads[at].title)[0] != "time"] or (
-            xs if ys or requested is PUMP else []
-        )
-        found = (plain_x if are_fixed["x"] else xs or plain_x, plain_y if are_fixed["y"] else ys or plain_y)
+        untimed = [at for at in xs if split(heads[at].title)[0] != "time"]
+        if untimed or not (ys or requested is PUMP):
+            xs = untimed
+        found = (plain_x if is_x_fixed else xs or plain_x, plain_y if is_y_fixed else ys or plain_y)
         rank = (*map(bool, found), bool(xs) + bool(ys))
         options.append((rank, device if (xs or ys) and requested is not INSTRUMENT else requested, *found))
     return max(options, key=lambda option: option[0])[1:]

@@ -1,9 +1,11 @@
 """Which rows of a table make one calibration."""
 
 import re
+from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from datetime import datetime, time, timedelta
+from itertools import pairwise
 
 from msgspec.structs import replace
 
@@ -18,8 +20,8 @@ PAUSE_HOURS = 12  # a longer pause starts a new calibration; midnight alone does
 Sitting = list[Measurement]  # the rows of one calibration
 
 
-def named_sittings(rows: Sequence[Measurement]) -> dict[str, Sitting]:
-    """One unit's calibrations of one device: by run, then in the order of the file."""
+def named_sittings(rows: Sequence[Measurement], *, is_pump: bool) -> tuple[dict[str, Sitting], list[str]]:
+    """One unit's calibrations of one device, by run and then in the file's order, and notes on them."""
     labelled = defaultdict(list)
     organisms = dict.fromkeys(row.organism for row in rows if row.x) or {rows[0].organism: None}
     for row in rows:
@@ -36,20 +38,23 @@ def named_sittings(rows: Sequence[Measurement]) -> dict[str, Sitting]:
     for name, run, organism in sorted(labelled, key=lambda label: _natural_order(label[1])):
         stem = f"{name or DEFAULT_NAME}-run-{run}" if run else name or DEFAULT_NAME
         stem += f"-{calibration_name(organism)}" if organism and (len(organisms) > 1 or not name) else ""
-        sittings = list(_sittings(labelled[name, run, organism]))
+        sittings = _by_date(labelled[name, run, organism])
         for sitting in sittings:
             suffix = f"-{start_of(sitting):%Y-%m-%d-%H%M}".removesuffix("-0000") if len(sittings) > 1 else ""
             own_name = nearest_name(stem + suffix)
             if named.setdefault(own_name, sitting) is not sitting:
                 raise ShrinkageError(f"row {sitting[0].row}: {quoted(own_name)} is taken. Rename it.")
-    return named
+    _refuse_fragments(list(named.values()), is_pump=is_pump)
+    if len(named) > len(labelled):
+        return named, [
+            f"a unit's rows that are more than {PAUSE_HOURS} hours apart are separate calibrations."
+        ]
+    if len(named) > 1 and not any(row.moment for row in rows):
+        return named, ["with no dates, a unit's highest run, or else its last name, counts as newest."]
+    return named, []
 
 
-def is_split_by_date(sittings: Sequence[Sitting]) -> bool:
-    return len({(first.name, first.run, first.organism) for first, *_ in sittings}) < len(sittings)
-
-
-def refuse_fragments(sittings: Sequence[Sitting], *, is_pump: bool) -> None:
+def _refuse_fragments(sittings: Sequence[Sitting], *, is_pump: bool) -> None:
     """A column that labels each vial or dose would cut one calibration into many, of one point each.
 
     One dose does calibrate a pump, so single doses on mostly different days are a history.
@@ -78,22 +83,18 @@ def start_of(sitting: Sitting) -> datetime | None:
     return min((row.moment for row in sitting if row.moment), default=None)
 
 
-def _sittings(rows: Sitting) -> Iterator[Sitting]:
+def _by_date(rows: Sitting) -> list[Sitting]:
     """Rows without a date are accepted only where they can belong to just one calibration."""
-    starts: dict[datetime, datetime] = {}
-    previous = None
-    for moment in sorted({row.moment for row in rows if row.moment}):
-        starts[moment] = starts[previous] if previous and _follows_on(previous, moment) else moment
-        previous = moment
-    if len(set(starts.values())) <= 1:
-        yield rows
-        return
-    by_start = defaultdict(list)
+    moments = sorted({row.moment for row in rows if row.moment})
+    breaks = [later for earlier, later in pairwise(moments) if not _follows_on(earlier, later)]
+    if not breaks:
+        return [rows]
+    sittings: list[Sitting] = [[] for _ in range(len(breaks) + 1)]
     for row in rows:
         if row.moment is None:
             raise ShrinkageError(f"row {row.row} has no date, and {row.unit} has several. Fill it in.")
-        by_start[starts[row.moment]].append(row)
-    yield from (by_start[start] for start in sorted(by_start))
+        sittings[bisect_right(breaks, row.moment)].append(row)
+    return sittings
 
 
 def _follows_on(previous: datetime, moment: datetime) -> bool:

@@ -3,10 +3,11 @@
 import math
 import re
 import unicodedata
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime, time, timedelta
 from decimal import Decimal
+from itertools import filterfalse
 from typing import TypeVar
 
 from msgspec import Struct
@@ -17,6 +18,7 @@ from ..words import quoted
 from .sheets import Number
 
 Value = TypeVar("Value", float, datetime)
+Meanings = dict[str, dict[str, Value]]  # cell -> convention, such as a decimal mark -> value
 
 UNSAVED_FORMULA = "=?"
 
@@ -44,89 +46,70 @@ _SPREADSHEET_DAY_ZERO = datetime(1899, 12, 30, tzinfo=UTC)
 
 
 class Column(Struct, frozen=True):
+    """A cell for each reading, still as text."""
+
     title: str
-    measures: dict[str, float]  # that a cell may name, each with the factor that brings it to the host's
-    factor: float  # for a cell that names none
+    cells: list[str]
+    rows: Sequence[int]  # where each stands on its sheet
+    measures: dict[str, float] = {}  # that a cell may name, each with the factor that brings it to the host's
+    factor: float = 1.0  # for a cell that names none
 
-
-class Table(Struct, frozen=True):
-    """One reading to a row, still as text."""
-
-    separator: str
-    rows: list[int]  # where each stands on its sheet
-    columns: dict[str, Column]  # by role
-    by_role: dict[str, list[str]]
-
-    def cells(self, role: str) -> list[str]:
-        """Empty where the table has no such column."""
-        return self.by_role.get(role) or [""] * len(self.rows)
+    def row_of(self, cell: str) -> int:
+        return self.rows[self.cells.index(cell)]
 
 
 def is_missing(cell: str) -> bool:
     return _MISSING.fullmatch(cell) is not None
 
 
-def read_numbers(table: Table, role: str) -> list[float | None]:
-    """In the host's measure; None for an empty cell."""
-    readings = _number_readings(table, role)
-    marks = _proven(readings.values()) or _marks_elsewhere(table)
-    if not marks and table.separator == "," and not any("," in cell for cell in readings):
+def read_numbers(column: Column, separator: str, others: Iterable[Column] = ()) -> list[float | None]:
+    """In the host's measure; None for an empty cell. `others` in its file may show the decimal mark."""
+    meanings = _meanings(column, _numbers_in)
+    marks = _proven([meanings]) or _proven(_meanings(each, _numbers_in) for each in others)
+    if not marks and separator == "," and not any("," in cell for cell in meanings):
         marks = {"."}
-    return _settle(table, role, readings, marks, "Write it like 1234 or 1.2340, with no thousands mark.")
+    return _settle(
+        column, meanings, marks, "Write it like 1234 or 1.2340, with no thousands mark, or leave it empty."
+    )
 
 
-def read_dates(table: Table) -> list[datetime | None]:
-    readings = _readings(table.cells("date"), _date_readings)
-    return _settle(table, "date", readings, _proven(readings.values()), "Write it like 2026-03-02.")
+def read_dates(column: Column) -> list[datetime | None]:
+    meanings = _meanings(column, lambda cell, _: _dates_in(cell))
+    return _settle(column, meanings, _proven([meanings]), "Write it like 2026-03-02.")
 
 
-def _readings(cells: list[str], read: Callable[[str], dict[str, Value]]) -> dict[str, dict[str, Value]]:
-    """Cell -> convention -> what the cell means under it."""
-    present = (cell for cell in set(cells) if not is_missing(cell))
-    return {cell: read(cell) if len(cell) <= _LONGEST_VALUE else {} for cell in present}
+def _meanings(column: Column, read: Callable[[str, Column], dict[str, Value]]) -> Meanings[Value]:
+    present = filterfalse(is_missing, dict.fromkeys(column.cells))
+    return {cell: read(cell, column) if len(cell) <= _LONGEST_VALUE else {} for cell in present}
 
 
-def _proven(readings: Iterable[Mapping[str, object]]) -> set[str]:
+def _proven(columns: Iterable[Meanings[Value]]) -> set[str]:
     """The conventions without which some cell cannot be read."""
-    return {convention for meanings in readings if len(meanings) == 1 for convention in meanings}
+    return {min(own) for meanings in columns for own in meanings.values() if len(own) == 1}
 
 
-def _settle(
-    table: Table, role: str, readings: dict[str, dict[str, Value]], proven: set[str], remedy: str
-) -> list[Value | None]:
-    cells = table.cells(role)
+def _settle(column: Column, meanings: Meanings[Value], proven: set[str], remedy: str) -> list[Value | None]:
     values: dict[str, Value] = {}
-    for cell in filter(readings.__contains__, dict.fromkeys(cells)):
-        meanings = set(readings[cell].values())
-        if len(meanings) > 1 and len(proven) == 1:
-            meanings = {readings[cell][convention] for convention in proven}
-        if len(meanings) != 1:
-            either = " or ".join(_spelled(meaning) for meaning in sorted(meanings))
-            cause = f"could be {either}" if meanings else "cannot be read"
-            row, title = table.rows[cells.index(cell)], table.columns[role].title
-            raise ShrinkageError(f"row {row}: {quoted(cell)} under {title} {cause}. {remedy}")
-        values[cell] = meanings.pop()
-    return list(map(values.get, cells))
+    for cell, own in meanings.items():
+        possible = set(own.values())
+        if len(possible) > 1 and len(proven) == 1:
+            possible = {own[min(proven)]}
+        if len(possible) != 1:
+            cause = f"could be {' or '.join(map(_spelled, sorted(possible)))}" if own else "cannot be read"
+            raise ShrinkageError(
+                f"row {column.row_of(cell)}: {quoted(cell)} under {column.title} {cause}. {remedy}"
+            )
+        values[cell] = possible.pop()
+    return list(map(values.get, column.cells))
 
 
 def _spelled(value: float | datetime) -> str:
     return f"{value.day} {value:%B %Y}" if isinstance(value, datetime) else f"{value:g}"
 
 
-def _number_readings(table: Table, role: str) -> dict[str, dict[str, float]]:
-    return _readings(table.cells(role), lambda cell: _numbers_in(cell, table.columns[role]))
-
-
-def _marks_elsewhere(table: Table) -> set[str]:
-    """One program wrote the whole file, so the other axis shows its decimal mark too."""
-    return _proven(meanings for axis in "xy" for meanings in _number_readings(table, axis).values())
-
-
 def _numbers_in(cell: str, column: Column) -> dict[str, float]:
     if isinstance(cell, Number):
-        return dict.fromkeys(
-            ".,", float(cell if column.factor == 1 else Decimal(cell) * Decimal(str(column.factor)))
-        )
+        return dict.fromkeys(".,", float(Decimal(cell) * Decimal(str(column.factor))))
     if column.factor == 1 and _PLAIN_NUMBER.fullmatch(cell):  # nearly every cell, at a tenth of the cost
         return dict.fromkeys("." if "." in cell else ".,", float(cell))
     text = unicodedata.normalize("NFKC", cell).casefold().replace("−", "-").lstrip("'=").strip('"')
@@ -143,7 +126,7 @@ def _numbers_in(cell: str, column: Column) -> dict[str, float]:
     return {mark: number for mark, number in numbers.items() if math.isfinite(number)}
 
 
-def _date_readings(cell: str) -> dict[str, datetime]:
+def _dates_in(cell: str) -> dict[str, datetime]:
     text = unicodedata.normalize("NFKC", cell).lstrip("'")
     dates = {}
     for order, formats in _DAYS_BY_ORDER.items():

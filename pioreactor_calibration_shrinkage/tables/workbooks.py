@@ -4,15 +4,12 @@ import io
 import re
 import warnings
 import zipfile
-from bisect import bisect_left, bisect_right
+from bisect import bisect_right
 from decimal import Decimal
-from pathlib import PurePosixPath
 from typing import Any
 
-from openpyxl import load_workbook
-
-# The public readers either drop merged cells, or build every cell that a sheet or a merge claims to span.
-from openpyxl.worksheet._reader import FORMULA_TAG, WorkSheetParser
+from openpyxl.reader.excel import ExcelReader
+from openpyxl.utils import range_boundaries
 
 from ..calibrations.archives import read_zip
 from ..calibrations.limits import MAX_BYTES, MAX_CSV_ROWS, check_limit
@@ -22,28 +19,12 @@ from .sheets import Row, Sheet, as_cell
 from .values import UNSAVED_FORMULA
 
 MAX_CELLS = 5_000_000
-# A formatted column can leave a million of these, which would take seconds to parse.
-_EMPTY_ROW = re.compile(rb'<row r="[^<>]*?(?:/>|>(?:<c [^<>]*/>)*+</row>)')
+# Formatting can leave a million empty cells and rows, which would take seconds to parse.
+_EMPTY_CELL, _EMPTY_ROW = re.compile(rb'<c r="[^<>]*/>'), re.compile(rb'<row r="[^<>]*(?:/>|></row>)')
+# As it streams saved values, openpyxl does not say which are merged, or which came from formulas.
+_MERGED = re.compile(rb"<(?:\w+:)?mergeCell\s+ref=.([A-Z]+\d+:[A-Z]+\d+)")
+_FORMULA = re.compile(rb"<(?:\w+:)?c\b(?>[^<>]*?\sr=.(\w+)[^<>]*)>\s*<(?:\w+:)?f\b")
 _UNREADABLE = "it is not a readable workbook. Open it, and save it again as .xlsx."
-
-
-class _SavedValues(WorkSheetParser):  # type: ignore[misc]
-    """Gives each cell as text, and a formula as the value that was saved with it."""
-
-    is_uncalculated = False  # by the program that wrote it, which then saves 0 for every formula
-    percent_styles: set[int] = set()
-
-    def parse_cell(self, element: Any) -> tuple[int, str]:
-        cell = super().parse_cell(element)
-        value = cell["value"]
-        is_unsaved = cell["data_type"] != "str" if value is None else self.is_uncalculated and value == 0
-        if is_unsaved and element.find(FORMULA_TAG) is not None:
-            value = UNSAVED_FORMULA
-        elif cell["style_id"] in self.percent_styles and isinstance(value, int | float):
-            value = float(Decimal(str(value)) * 100)  # as it is shown
-        elif isinstance(value, float):
-            value = float(f"{value:.15g}")  # a spreadsheet's precision: 0.1 + 0.2 is the standard 0.3
-        return cell["column"], as_cell(value)
 
 
 def workbook_sheets(raw: bytes, wanted: str | None) -> list[Sheet]:
@@ -53,19 +34,27 @@ def workbook_sheets(raw: bytes, wanted: str | None) -> list[Sheet]:
         raise ShrinkageError(f"{_UNREADABLE} Leave off any password.")
     try:
         with warnings.catch_warnings(action="ignore"):  # about styles and extensions
-            # Packed again from what was unpacked within the limits, since a zip can misstate its sizes.
-            parts = read_zip(raw, suffixes=(".xml", ".rels"))
-            is_uncalculated = b'fullCalcOnLoad="1"' in parts.get(PurePosixPath("xl/workbook.xml"), b"")
-            with zipfile.ZipFile(checked := io.BytesIO(), "w") as archive:
-                while parts:
-                    path, content = parts.popitem()
-                    archive.writestr(str(path), _EMPTY_ROW.sub(b"", content))
-            book = load_workbook(checked, read_only=True, keep_links=False)
-            return [_sheet(book, each, is_uncalculated) for each in _chosen(book.worksheets, wanted)]
+            reader = ExcelReader(_repacked(raw), read_only=True, data_only=True, keep_links=False)
+            reader.read()
+            parts = {sheet.name: link.target for sheet, link in reader.parser.find_sheets()}
+            # A program that cannot calculate says so, and saves 0 for every formula.
+            is_uncalculated = b'fullCalcOnLoad="1"' in reader.archive.read(reader.parser.workbook_part_name)
+            return [
+                _sheet(each, reader.archive.read(parts[each.title]), is_uncalculated)
+                for each in _chosen(reader.wb.worksheets, wanted)
+            ]
     except ShrinkageError:
         raise
     except Exception:  # openpyxl has no error of its own for a damaged file
         raise ShrinkageError(_UNREADABLE) from None
+
+
+def _repacked(raw: bytes) -> io.BytesIO:
+    """From what was unpacked within the limits, since a zip can misstate its sizes."""
+    with zipfile.ZipFile(packed := io.BytesIO(), "w") as archive:
+        for path, content in read_zip(raw, suffixes=(".xml", ".rels")).items():
+            archive.writestr(str(path), _EMPTY_ROW.sub(b"", _EMPTY_CELL.sub(b"", content)))
+    return packed
 
 
 def _chosen(sheets: list[Any], wanted: str | None) -> list[Any]:
@@ -77,33 +66,40 @@ def _chosen(sheets: list[Any], wanted: str | None) -> list[Any]:
     raise ShrinkageError(f"it has no sheet {quoted(wanted)}. Its sheets are {names}.")
 
 
-def _sheet(book: Any, sheet: Any, is_uncalculated: bool) -> Sheet:
-    formats = (book._number_formats[s.numFmtId - 164] if s.numFmtId >= 164 else "" for s in book._cell_styles)
+def _sheet(sheet: Any, xml: bytes, is_uncalculated: bool) -> Sheet:
+    formulas = set(map(bytes.decode, _FORMULA.findall(xml)))
     rows: dict[int, list[str]] = {}
     size = 0
-    with sheet._get_source() as source:
-        parser = _SavedValues(source, sheet._shared_strings, True, book.epoch, book._date_formats)
-        parser.is_uncalculated = is_uncalculated
-        parser.percent_styles = {
-            index
-            for index, (style, custom) in enumerate(zip(book._cell_styles, formats, strict=True))
-            if style.numFmtId in (9, 10) or custom.endswith(("0%", "0 %", "#%"))
-        }
-        for number, cells in parser.parse():
-            if filled := {column: text for column, text in cells if text}:
-                size += max(filled)
-                check_limit(size, MAX_CELLS, "cells in one sheet")
-                rows[number] = [filled.get(column, "") for column in range(1, max(filled) + 1)]
-                check_limit(len(rows), MAX_CSV_ROWS, "rows in one sheet")
-    numbers = sorted(rows)
-    for merged in parser.merged_cells.mergeCell if parser.merged_cells else ():
+    sheet.reset_dimensions()  # or every row is as wide as the sheet claims to be
+    for number, cells in enumerate(sheet.iter_rows(), start=1):
+        size += len(cells) or 1
+        check_limit(size, MAX_CELLS, "cells in one sheet")
+        if any(texts := [_text(cell, formulas, is_uncalculated) for cell in cells]):
+            while not texts[-1]:
+                texts.pop()
+            rows[number] = texts
+            check_limit(len(rows), MAX_CSV_ROWS, "rows in one sheet")
+    numbers = list(rows)
+    for merged in _MERGED.findall(xml):
         # Only downwards: a title or a heading that spans columns stays in the first, as in a CSV file.
-        column = merged.min_col - 1
-        below = numbers[bisect_left(numbers, merged.min_row + 1) : bisect_right(numbers, merged.max_row)]
-        for value in rows.get(merged.min_row, [])[column : column + 1]:
-            for row in map(rows.__getitem__, below):
-                size += 1 + max(column - len(row), 0)
+        column, top, _, bottom = range_boundaries(merged.decode())
+        for value in rows.get(top, [])[column - 1 : column]:
+            for number in numbers[bisect_right(numbers, top) : bisect_right(numbers, bottom)]:
+                gap = [""] * (column - len(rows[number]))
+                size += 1 + len(gap)
                 check_limit(size, 2 * MAX_CELLS, "cells in one sheet, with the merged ones")
-                row += [""] * (column + 1 - len(row))
-                row[column] = value
-    return Sheet(sheet.title, [Row(number, tuple(rows[number])) for number in numbers])
+                rows[number] += gap
+                rows[number][column - 1] = value
+    return Sheet(sheet.title, [Row(number, tuple(cells)) for number, cells in rows.items()])
+
+
+def _text(cell: Any, formulas: set[str], is_uncalculated: bool) -> str:
+    value = cell.value
+    is_unsaved = cell.data_type != "str" if value is None else is_uncalculated and value == 0
+    if is_unsaved and getattr(cell, "coordinate", None) in formulas:  # a gap between cells has none
+        return UNSAVED_FORMULA
+    if isinstance(value, int | float) and cell.number_format.endswith(("0%", "0 %", "#%")):
+        value = float(Decimal(str(value)) * 100)  # as it is shown
+    elif isinstance(value, float):
+        value = float(f"{value:.15g}")  # a spreadsheet's precision: 0.1 + 0.2 is the standard 0.3
+    return as_cell(value)
