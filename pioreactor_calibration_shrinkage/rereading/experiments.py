@@ -24,6 +24,7 @@ BATCH_ROWS, BATCH_BYTES = 8192, 800_000  # from the database, and from a file
 READINGS, RAW = "od_readings", "raw_od_readings"  # the host's tables
 UNIT, TIME, VALUE = "pioreactor_unit", "timestamp", "od_reading"
 
+_ROW_END = "\x1e"
 _HEADER_WITHIN = 50  # lines, which leaves room for a title
 _BLANK_LOGGED, _START_LOGGED = "Using per-experiment OD blank correction:", "OD setup:"
 
@@ -146,9 +147,14 @@ def _csv_batches(files: Sequence[File]) -> Iterator[Batch]:
 
 
 def _plain_columns(block: str, count: int, separator: str, header: list[str]) -> list[Sequence[str]]:
-    """Rows as the host writes them need only be split, at half the cost of `csv`. Empty for any others."""
-    cells, step = block.replace("\n", f"{separator}\n{separator}").split(separator), len(header) + 1
-    if '"' in block or cells.pop() or cells[step - 1 :: step] != ["\n"] * count:
+    """Whole rows, as the host writes them, are split all at once for half the cost. Empty for any others."""
+    line, step = block.replace("\n", f"{separator}{_ROW_END}{separator}"), len(header) + 1
+    try:
+        reader = csv.reader([line], delimiter=separator, skipinitialspace=True, strict=True)
+        cells = next(reader) if '"' in line else line.split(separator)
+    except csv.Error:
+        return []
+    if cells.pop() or cells[step - 1 :: step] != [_ROW_END] * count:
         return []
     columns: list[Sequence[str]] = [cells[at::step] for at in range(len(header))]
     units = set(columns[header.index(UNIT)])

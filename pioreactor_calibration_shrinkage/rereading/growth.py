@@ -14,10 +14,9 @@ _SD_PER_MAD = 1.4826
 
 def thinned(rows: Array, step: float = STEP_HOURS) -> Array:
     """Each column's median in each step of time. The first column is the hour, and none may hold NaN."""
-    steps = rows[:, 0] // step
-    _, starts, counts = np.unique(np.sort(steps), return_index=True, return_counts=True)
-    ordered = np.column_stack([column[np.lexsort((column, steps))] for column in rows.T])
-    return np.asarray(ordered[starts + (counts - 1) // 2] + ordered[starts + counts // 2]) / 2
+    ordered = np.sort(rows[:, 0] // step + 1j * rows.T)  # complex numbers sort by step, and then by value
+    _, starts, counts = np.unique(ordered[0].real, return_index=True, return_counts=True)
+    return np.asarray(ordered[:, starts + (counts - 1) // 2] + ordered[:, starts + counts // 2]).imag.T / 2
 
 
 def fastest_rate(hours: Array, od: Array) -> float | None:

@@ -71,8 +71,9 @@ def _cells(column: Sequence[Any] | Array) -> Sequence[str]:
     if isinstance(column, np.ndarray):
         return _numbers(column.tolist())
     try:
-        whole = "\0" + "\0".join(column)
-        if not any(mark in whole for mark in (*_NEEDS_QUOTES, *"=+@\t", "\0-", "\0 ")):
+        whole = "".join(column)
+        # A space or a minus at the start of a cell sorts before any point, digit or letter.
+        if min(column) >= "." and not any(mark in whole for mark in f"{_NEEDS_QUOTES}=+@"):
             return column
     except TypeError:  # a database's column may hold anything
         if set(map(type, column)) <= {int, float, type(None)}:
