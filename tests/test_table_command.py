@@ -52,7 +52,7 @@ def test_a_falling_instrument_gets_a_table_of_true_curves_in_its_own_words(table
     for unit, *numbers in rows:
         x, y, low, high = map(float, numbers)
         assert y == pytest.approx(signal(unit, x), abs=150)
-        assert low <= x <= high
+        assert 0 <= low <= x <= high
         assert 0 < high - low < 0.2
     assert path.name in result.stdout
     assert not re.search(r"(?i)pioreactor|\bLED\b|activat|\bOD\b", result.output)

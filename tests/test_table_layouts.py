@@ -151,6 +151,19 @@ def test_a_class_sheet_needs_no_known_word_for_x(saved):
     assert [(each.x_label, each.y) for each in found] == [("BSA (mg/mL)", (y, y + 3)) for y in (1, 2, 3)]
 
 
+def test_samples_below_a_class_sheet_do_not_make_its_tube_numbers_x(saved):
+    text = "Tube,Protein,Ann,Bo / 1,0,1,2 / 2,0.5,5,6 / 3,0.8,8,9 / Unknown,,3,4 / Checked by Cy"
+    with pytest.raises(UnknownColumns, match="--column x=Protein --column y=Ann --column y=Bo"):
+        read(saved(text), "assay")
+
+
+def test_only_another_instruments_units_may_be_named_in_any_script(saved):
+    path = saved("Unit,x,y / Альфа,0,1 / Альфа,1,2 / 第三组,0,1 / 第三组,1,3 / Zoë/2,0,1 / Zoë/2,1,4")
+    assert list(points(path, device="assay")) == ["Zoë 2", "Альфа", "第三组"]
+    with pytest.raises(ShrinkageError, match="cannot be a file name"):
+        read(path)
+
+
 def test_unknown_headers_are_listed_with_a_line_that_works(tmp_path):
     rows = "Bench,Slot,Tube,Truth,It's 1st,2nd"
     for bench, slot in ("L1", "L2", "R1", "R2"):
@@ -237,6 +250,11 @@ def test_a_formula_gives_its_saved_value_or_a_message(tmp_path):
     with pytest.raises(ShrinkageError, match="row 3 has a formula"):
         read(rewritten(path, "</f><v ?/?>(</v>)?", "</f><v>0</v>"))
     assert read(rewritten(path, "</f><v>0", "</f><v>3"))[0].y == (1, 3)
+
+
+def test_a_formula_that_gives_empty_text_is_a_missing_value(tmp_path):
+    path = workbook(tmp_path / "a.xlsx", Data="Unit,OD,V / a,0,1 / a,1,=T(1) / a,2,3")
+    assert read(rewritten(path, '<c r="C3">', '<c t="str" r="C3">'))[0].y == (1, 3)
 
 
 def test_what_a_sheet_only_claims_costs_nothing(tmp_path, monkeypatch):

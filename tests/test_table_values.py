@@ -125,6 +125,7 @@ def test_settings_under_their_everyday_headers(header, key, value):
 @pytest.mark.parametrize(
     ("text", "note"),
     [
+        ("unit,x,y\na,1,1\nChecked by Ann", "row 3 is left out: outside the table"),
         ("unit,x,y,medium\na,1,1,LB", "nothing under 'medium' is used"),
         ("unit,x,y\na,1,1\n\x1b[1ma,2,2", r"'\x1b[1ma' as 1ma"),
         ("unit,x,y,date\na,1,1,2026-03-02\na,2,2,2026-03-02\na,3,3,2026-03-03", "12 hours apart"),

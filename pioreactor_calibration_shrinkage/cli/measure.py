@@ -1,6 +1,5 @@
 """`measure`: its options, and the prompts at the bench. It imports on use, so that --help stays quick."""
 
-import signal
 import sys
 from collections.abc import Sequence
 from contextlib import ExitStack
@@ -15,6 +14,7 @@ from ..measuring.session import Session, Setup, parse_standards
 from ..options import Options, parse_number
 from . import console
 from .arguments import Inputs, Saving, activate_option, as_type, label_option, out_option, refuse_if
+from .signals import stop_like_ctrl_c
 
 if TYPE_CHECKING:
     from ..measuring.bench import Bench
@@ -98,9 +98,7 @@ def _open(given: dict[str, Any], resume: bool, saving: Saving, stack: ExitStack)
     bench = ClusterBench()
     if not saving.dry_run:
         stack.enter_context(bench.taken())
-        for number in (signal.SIGTERM, signal.SIGHUP):  # as Ctrl-C, so that the workers are told to stop
-            if signal.getsignal(number) != signal.SIG_IGN:
-                signal.signal(number, signal.default_int_handler)
+        stop_like_ctrl_c()  # so that the workers are told to stop
     last = bench.folder.latest()
     if setup:
         session = new_session(bench, setup)

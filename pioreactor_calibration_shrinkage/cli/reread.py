@@ -1,9 +1,7 @@
 """The command `reread`."""
 
-import signal
 import sys
 from contextlib import AbstractContextManager, suppress
-from functools import partial
 from io import StringIO
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -17,6 +15,7 @@ from ..options import EVERY_UNIT
 from ..words import quoted
 from . import console
 from .arguments import Inputs, input_options, refuse_if
+from .signals import stop_like_ctrl_c
 
 if TYPE_CHECKING:
     from ..rereading.experiments import Experiment
@@ -48,11 +47,7 @@ def reread(
     refuse_if(device_named(options.device) is not OD, "reread is for OD. Give an angle (`--device od90`).")
     given = {unit or EVERY_UNIT: name for unit, _, name in (each.rpartition("=") for each in was)}
     refuse_if(len(given) < len(was), "--was says two things of one unit. Give each as UNIT=NAME.")
-    for stop in (signal.SIGTERM, signal.SIGHUP):  # these too must leave no half of a file
-        if signal.getsignal(stop) == signal.SIG_DFL:
-            context.call_on_close(
-                partial(signal.signal, stop, signal.signal(stop, signal.default_int_handler))
-            )
+    stop_like_ctrl_c()  # so that no half of a file is left
 
     from ..analysis import pool_devices
     from ..display.rereading import reread_section
@@ -91,7 +86,8 @@ def reread(
 
 def _experiment(source: str) -> AbstractContextManager["Experiment"]:
     """A file comes before an experiment of the same name. A folder does only if it is an unpacked export."""
-    from ..rereading.experiments import RAW, READINGS, from_database, from_export
+    from ..rereading.database import from_database
+    from ..rereading.experiments import RAW, READINGS, from_export
     from ..sources.host import Host
 
     path = Path(source)

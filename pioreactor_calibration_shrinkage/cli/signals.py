@@ -20,6 +20,13 @@ def hold() -> Callable[[], bool]:
     return lambda: bool(received)
 
 
+def stop_like_ctrl_c() -> None:
+    """From now on, being told to end or losing the terminal unwinds the command, so that it can tidy up."""
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) != signal.SIG_IGN:
+            signal.signal(number, signal.default_int_handler)
+
+
 def discard_output() -> None:
     """For when the terminal has gone. Python's last flush would fail too, and change the exit status."""
     nowhere = os.open(os.devnull, os.O_WRONLY)

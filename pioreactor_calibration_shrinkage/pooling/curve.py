@@ -49,6 +49,8 @@ class Curve(Struct, frozen=True, dict=True):
         if (fitted := self.fitted) is None:
             return Reading(value, value * np.nan, value * np.nan, in_range)
         low, high = fitted.reading_interval(y)
+        if device_of(self.calibration).form == "blanked" and self.range[0] >= 0:
+            low = np.maximum(low, 0)  # nothing is thinner than a blank
         return Reading(value, np.minimum(low, value), np.maximum(high, value), in_range)
 
     def __repr__(self) -> str:

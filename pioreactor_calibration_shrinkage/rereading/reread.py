@@ -139,9 +139,8 @@ def reread(
                 if tally.old:
                     signals = signals_under(tally.old, signals)
                 elif experiment.raw is not None:
-                    signals = raw.behind(
-                        sensor, when, signals + subtracted(experiment.blanks or {}, sensor, when)
-                    )
+                    blank = subtracted(experiment.blanks or {}, sensor, when)
+                    signals = raw.behind(sensor, when, signals + blank)
                 found[rows] = tally.add(when, values[rows], signals)
             cells: dict[str, Any] = batch.columns | {VALUE: values}
             flags = np.where(np.isnan(found[:, -1]), np.array(None), found[:, -1] == 1)
@@ -203,12 +202,8 @@ def _problems(
     if tally.curve is None:
         where = f"{sensor.angle}°" if sensor.angle else f"channel {sensor.channel}"
         if _curve_for(sensor, fits):
-            remedy = "Name its calibration, or raw (`--was UNIT=NAME`)."
-            yield (
-                "check",
-                "The calibration that made the values of {} is not known, so they have no OD.",
-                remedy,
-            )
+            problem = "The calibration that made the values of {} is not known, so they have no OD."
+            yield "check", problem, "Name its calibration, or raw (`--was UNIT=NAME`)."
         else:
             remedy = "The preview says why, unless its calibration is for another channel (`--dry-run`)."
             yield "check", f"There is no new curve at {where} for {{}}, so those rows have no OD.", remedy
@@ -217,9 +212,7 @@ def _problems(
         problem = "Signals of {} are far below those of plain medium, so the ODs may all be too low."
         yield "urgent", problem, "Check for an OD blank in that experiment, or a dimmer LED."
     if tally.outside - tally.unknown > _OFTEN * tally.rows:
-        problem = (
-            "Many readings of {} are outside the calibrated range, and only have the OD of its nearer end."
-        )
+        problem = "Many readings of {} are outside the calibrated range, and have the OD of its nearer end."
         yield "check", problem, "Leave out the rows where in_range is false."
     if tally.unknown:
         cause = "were at or past an end of the old curve" if tally.old else "lack their raw signal"

@@ -90,9 +90,8 @@ class RawSignals:
         start, end = np.fmin.reduce(times), np.fmax.reduce(times)
         parts = [np.array([np.inf, np.nan]).tobytes()]
         pieces = self._pieces[sensor[:3]]
-        for offset, size in (
-            pieces[(pieces[:, 1] >= start) & (pieces[:, 0] <= end), 2:].astype(np.int64).tolist()
-        ):
+        overlapping = pieces[(pieces[:, 1] >= start) & (pieces[:, 0] <= end)]
+        for offset, size in overlapping[:, 2:].astype(np.int64).tolist():
             self._file.seek(offset)
             parts.append(self._file.read(size))
         known, raw = np.frombuffer(b"".join(parts)).reshape(-1, 2).T

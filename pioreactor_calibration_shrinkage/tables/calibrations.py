@@ -56,18 +56,20 @@ def read_sheets(sheets: Sequence[Sheet], request: Request) -> tuple[list[Calibra
 def _tables(sheets: Sequence[Sheet], request: Request) -> list[tuple[Sheet, list[Block]]]:
     """A sheet that names no unit is one unit's, unless another sheet does name them."""
     tables, failures = [], []
-    for sheet in sheets:
+    for sheet in (each for each in sheets if each.rows):
         try:
-            tables += [(sheet, find_blocks(sheet, request))] if sheet.rows else []
+            tables.append((sheet, find_blocks(sheet, request)))
         except UnknownColumns as error:
-            failures.append((bool(error.headers), len(sheet.rows), sheet.name, error))
+            failures.append((sheet, error))
     named = [(sheet, blocks) for sheet, blocks in tables if blocks[0].layout.names_units or len(blocks) > 1]
-    if tables and (named or len(tables) > 1 or not any(failure[0] for failure in failures)):
+    # One lone table without a unit is no reason to pass over a sheet whose headers could be asked about.
+    if named or len(tables) > 1 or (tables and not any(error.headers for _, error in failures)):
         return named or tables
     if not failures:
         raise ShrinkageError("it is empty. Add the measurements.")
-    *_, name, likeliest = max(failures, key=lambda failure: failure[:2])
-    raise likeliest.after(f"on the sheet {quoted(name)} (--sheet names another), " if len(sheets) > 1 else "")
+    sheet, likeliest = max(failures, key=lambda failure: (bool(failure[1].headers), len(failure[0].rows)))
+    where = f"on the sheet {quoted(sheet.name)} (--sheet names another), "
+    raise likeliest.after(where if len(sheets) > 1 else "")
 
 
 def _read_block(

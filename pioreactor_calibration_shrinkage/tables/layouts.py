@@ -17,7 +17,7 @@ from ..errors import UnknownColumns
 from ..words import quoted
 from .headers import MAYBE_UNIT, Heading, is_aside, is_numbering, is_replicate, matching, measure_in
 from .roles import Request, Roles, find_axes, find_labels, free_columns, given_roles, require_one
-from .sheets import Row, is_numeric
+from .sheets import Row, filled_down, is_numeric
 from .values import is_missing
 
 _SAMPLE_ROWS = 200
@@ -70,7 +70,7 @@ class Body(Struct, frozen=True):
 
     def divides(self, index: int, units: Sequence[int], x: int | None) -> bool:
         """Whether the column cuts a unit's rows into whole calibrations, as a column of units would."""
-        keys = zip(*(self._filled(each) for each in (*units, index)), strict=True)
+        keys = zip(*(filled_down(row.at(at) for row in self.rows) for at in (*units, index)), strict=True)
         standards = defaultdict(set)
         for key, row in zip(keys, self.rows, strict=True):
             if x is None or is_numeric(row.at(x)):
@@ -89,10 +89,6 @@ class Body(Struct, frozen=True):
             are_close = max(sizes) <= within * min(sizes)
             return are_close and all(correlation(first, other) > _LEAST_CORRELATION for other in rest)
         return False
-
-    def _filled(self, index: int) -> list[str]:
-        above = ""
-        return [above := row.at(index) or above for row in self.rows]
 
 
 def read_layout(body: Body, request: Request) -> Layout:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from itertools import pairwise
+from itertools import pairwise, product
 
 from ..calibrations.devices import OTHER, Header
 from ..calibrations.limits import MAX_CSV_ROWS, check_limit
@@ -11,7 +11,7 @@ from ..words import listed, printable, quoted
 from .finding import Block
 from .headers import LABELS, SETTINGS, is_summary, measure_in, split
 from .roles import Roles, free_columns
-from .sheets import Row, is_numeric
+from .sheets import Row, filled_down, is_numeric
 from .values import UNSAVED_FORMULA, Column, is_missing
 
 _MOST_LISTED = 6
@@ -30,7 +30,7 @@ def long_form(block: Block, separator: str, own_name: str) -> tuple[dict[str, Co
     for series in layout.series:
         unit = _unit_in(series.unit, device.y_header) or own_name
         own = [row.at(series.x) for row in rows] if isinstance(series.x, int) else [series.x] * len(rows)
-        for at, x in enumerate(_filled_down(own) if layout.roles.get("replicate") else own):
+        for at, x in enumerate(_filled_if_blocks(own) if layout.roles.get("replicate") else own):
             if is_missing(x) or is_missing(y := rows[at].at(series.y)):
                 incomplete.add(rows[at].number)
             else:
@@ -87,29 +87,26 @@ def _is_footer(row: Row, roles: Roles) -> bool:
     )
 
 
-def _filled_down(cells: list[str], where: Sequence[bool] | None = None) -> list[str]:
-    """Empty cells repeat the one above: at the rows `where`, or else if values only ever open a block."""
-    below = [(cell, lower) for cell, lower in pairwise(cells) if cell] if "" in cells else []
-    are_blocks = 2 * sum(not lower for _, lower in below) >= len(below) > 0 and all(a != b for a, b in below)
-    filled = list(cells)
-    for at in range(1, len(cells)) if where or are_blocks else ():
-        if not cells[at] and (where is None or where[at]):
-            filled[at] = filled[at - 1]
-    return filled
+def _filled_if_blocks(cells: list[str]) -> list[str]:
+    """Empty cells repeat the one above, but only if values open blocks. Otherwise they are missing."""
+    below = [(cell, lower) for cell, lower in pairwise(cells) if cell]
+    are_blocks = 2 * sum(not lower for _, lower in below) >= len(below) and all(a != b for a, b in below)
+    return filled_down(cells) if are_blocks else cells
 
 
 def _labels(block: Block, rows: Sequence[Row]) -> dict[str, list[str]]:
     """Each role's cells. A unit that is named only on the first row of its block takes its labels down."""
     roles = {role: found for role, found in block.layout.roles.items() if found and role not in ("x", "y")}
     cells = {at: [row.at(at) for row in rows] for found in roles.values() for at in found}
-    units = roles.pop("unit", [])
-    named = [_filled_down(cells[at]) if block.heads[at].title else cells[at] for at in units]
-    labels = (
-        {"unit": ["-".join(own) if all(own) else "" for own in zip(*named, strict=True)]} if units else {}
-    )
-    continued = [not cell for cell in cells[units[-1]]] if units else [False]
+    labels = {}
+    if units := roles.pop("unit", []):
+        named = [_filled_if_blocks(cells[at]) if block.heads[at].title else cells[at] for at in units]
+        labels["unit"] = ["-".join(own) if all(own) else "" for own in zip(*named, strict=True)]
+        continued = [place for place, cell in enumerate(cells[units[-1]]) if place and not cell]
+        for place, column in product(continued, cells.values()):
+            column[place] = column[place] or column[place - 1]
     for role, found in roles.items():
-        parts = [_filled_down(cells[at], continued) if any(continued) else cells[at] for at in found]
+        parts = [cells[at] for at in found]  # one alone is not joined, so that a Number stays one
         labels[role] = [" ".join(own).strip() for own in zip(*parts, strict=True)] if parts[1:] else parts[0]
     return labels
 

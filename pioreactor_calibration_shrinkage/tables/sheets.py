@@ -44,6 +44,11 @@ def is_numeric(cell: str) -> bool:
     return len(cell) < 100 and _NUMERIC.fullmatch(cell) is not None
 
 
+def filled_down(cells: Iterable[str]) -> list[str]:
+    above = ""
+    return [above := cell or above for cell in cells]
+
+
 def as_cell(value: object) -> str:
     if value is None:
         return ""

@@ -127,13 +127,17 @@ def test_a_spreadsheets_copy_gives_the_same_ods(tmp_path, export, calibrations):
     assert [row["od"] for row in reread(saved, calibrations, "--was", "raw")[0]] == expected
 
 
-@pytest.mark.parametrize("name", ['=HYPERLINK("x","y")', "-2+3", "@home", '"one",\ntwo'])
+@pytest.mark.parametrize(
+    "name", ['=HYPERLINK("x","y")', "-2+3", "@home", "\t-1+1", "one, two", '"one",\ntwo']
+)
 def test_a_name_stays_text_and_a_negative_number_a_number(tmp_path, calibrations, name, monkeypatch):
     monkeypatch.setattr(experiments, "BATCH_BYTES", 500)  # so that some end inside a name
     export = write_csv(tmp_path / "a.csv", [[*row, "-0.5"] for row in readings(name)], [*HEADER, "=hours"])
     rows, _ = reread(export, calibrations, "--was", "raw")
     assert len(rows) == 144
-    assert {(row["experiment"], row["'=hours"]) for row in rows} == {("'" * (name[0] != '"') + name, "-0.5")}
+    assert {(row["experiment"], row["'=hours"]) for row in rows} == {
+        ("'" * ("one" not in name) + name, "-0.5")
+    }
 
 
 def test_the_export_may_follow_from_and_a_report_has_each_unit(export, calibrations):

@@ -22,6 +22,7 @@ from pioreactor.actions.leader import export_experiment_data as exporter
 from pioreactor.background_jobs.od_reading import CachedBlankTransformer
 from test_command import invoke
 
+from pioreactor_calibration_shrinkage.rereading import database as leaders
 from pioreactor_calibration_shrinkage.rereading import experiments
 
 NAME = "Bob's run; 50%"
@@ -43,7 +44,7 @@ def calibrations(tmp_path):
 def database(tmp_path, monkeypatch):
     """Batches are small, so that every case falls across several."""
     path = tmp_path / "pioreactor.sqlite"
-    monkeypatch.setattr(experiments, "BATCH_ROWS", 50)
+    monkeypatch.setattr(leaders, "BATCH_ROWS", 50)
     monkeypatch.setattr(experiments, "BATCH_BYTES", 3000)
     monkeypatch.setitem(exporter.config["storage"], "database", str(path))
     record(path, readings("another"), lambda row: True)
@@ -143,7 +144,7 @@ def test_a_reading_that_is_no_number_keeps_its_row(database, calibrations):
 
 def test_a_running_experiment_is_not_held_up(database):
     execute(database, "PRAGMA journal_mode = delete")  # in which any open query would block a writer
-    with experiments.from_database(database, NAME) as experiment:
+    with leaders.from_database(database, NAME) as experiment:
         count = 0
         for batch in experiment.readings:
             count += len(batch.columns["timestamp"])
