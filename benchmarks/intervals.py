@@ -18,6 +18,13 @@ def with_uncalibrated(rng):
     return cluster
 
 
+def badly_made_vials(rng):
+    cluster = simulated.od(rng, (8,) * 8, noise=0.01)
+    errors = rng.lognormal(0, 0.05, 9)
+    cluster.histories[:] = [[(x * errors, y)] for [(x, y)] in cluster.histories]
+    return cluster
+
+
 # name: (how a cluster is drawn, the first unit that counts, the operator error that the user states)
 SCENARIOS = {
     **{family: (partial(simulated.od, family=family), 0, None) for family in simulated.FAMILIES},
@@ -33,6 +40,7 @@ SCENARIOS = {
         None,
     ),
     "two kinds": (partial(simulated.od, standards=(6,) * 12, noise=0.02, second_kind=2.2), 0, None),
+    "badly made vials": (badly_made_vials, 0, None),
     "stated operator error": (partial(simulated.od, operator_error=0.1), 0, 0.1),
     "unstated operator error": (partial(simulated.od, operator_error=0.1), 0, None),
     "pumps": (simulated.pumps, 0, None),

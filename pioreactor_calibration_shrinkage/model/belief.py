@@ -12,6 +12,7 @@ from .unknowns import Design, Linearised
 
 # As Student's t widens a normal interval, since the variances are estimates.
 WIDENING_PER_FREEDOM = 2.5
+POOR_VIALS = 0.02  # from this error on, the vials are most of the doubt about the shared curve
 PRIOR_FREEDOM = 4.0  # what the priors on the variances are worth
 
 
@@ -41,6 +42,8 @@ def scaled_belief(solution: Solution, which: Indices, x: Array, widening: float)
     terms = terms @ sweep.step.roots[which]
     own = terms @ np.linalg.cholesky(sweep.step.covariance[which] + 1e-14 * np.eye(terms.shape[2]))
     common = (model.columns * shared.prior_sd - terms @ sweep.response[which]) @ sweep.root
+    if widening > 1 and shared.variances[VIALS] > POOR_VIALS**2:  # their variance rests on few vials
+        common *= _widening(shared.standards.size)
     return Belief(
         x=x,
         mean=mean,
@@ -67,4 +70,8 @@ def in_users_units(belief: Belief, solution: Solution) -> Belief:
 
 def widening_of(solution: Solution) -> float:
     sweep = solution.sweep
-    return 1 + WIDENING_PER_FREEDOM / (PRIOR_FREEDOM + float(sweep.freedom[sweep.step.weight >= 1].sum()))
+    return _widening(float(sweep.freedom[sweep.step.weight >= 1].sum()))
+
+
+def _widening(freedom: float) -> float:
+    return 1 + WIDENING_PER_FREEDOM / (PRIOR_FREEDOM + freedom)

@@ -2,21 +2,16 @@
 
 import numpy as np
 import simulated
-from msgspec.structs import asdict
 
-from pioreactor_calibration_shrinkage.model import Readings, Settings, fit_pool
+from pioreactor_calibration_shrinkage.model import Settings, fit_pool
 
 
 def od(seed=0, standards=(6,) * 8, **options):
     return simulated.od(np.random.default_rng(seed), standards, **options)
 
 
-def readings_of(cluster):
-    return Readings(**asdict(cluster.readings()))
-
-
 def fitted(cluster, **settings):
-    return fit_pool(readings_of(cluster), Settings(**settings))
+    return fit_pool(cluster.readings(), Settings(**settings))
 
 
 def error(cluster, fit, units=None):

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 import simulated
-from model_helpers import error, fitted, od, readings_of, worst_miss
+from model_helpers import error, fitted, od, worst_miss
 from msgspec.structs import replace
 
 from pioreactor_calibration_shrinkage.model import Settings, fit_pool
@@ -201,7 +201,7 @@ def test_the_core_model_gives_multiples_of_one_polynomial(degree):
 
 
 def test_the_units_of_x_and_y_and_the_order_of_the_readings_change_nothing():
-    readings = readings_of(od(blunders=0.3))
+    readings = od(blunders=0.3).readings()
     order = np.random.default_rng(0).permutation(readings.x.size)
     other = replace(
         readings,

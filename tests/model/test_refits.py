@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 import simulated
-from model_helpers import fitted, od, reading_vials, readings_of
+from model_helpers import fitted, od, reading_vials
 from msgspec.structs import replace
 
 from pioreactor_calibration_shrinkage.model import Settings, fit_pool
@@ -21,7 +21,7 @@ def largest_gap(first, second):
 @pytest.mark.parametrize("seed", range(3))
 @pytest.mark.parametrize("held_out", ["standard", "unit"])
 def test_a_refit_forgets_what_is_held_out(seed, held_out):
-    readings = readings_of(reading_vials(seed, LABELS, LABELS, units=8))
+    readings = reading_vials(seed, LABELS, LABELS, units=8).readings()
     out = readings.x == 0.5 if held_out == "standard" else readings.calibration == 0
     spoilt = replace(readings, y=np.where(out, readings.y * (1 + 0.2 * readings.x), readings.y))
     refit, afresh = fit_pool(spoilt, Settings()).refit(~out), fit_pool(readings.only(~out), Settings())
@@ -31,7 +31,7 @@ def test_a_refit_forgets_what_is_held_out(seed, held_out):
 
 @pytest.mark.parametrize("settings", [Settings(lambda_a=2), Settings(degree=2), Settings(operator_error=0.1)])
 def test_a_refit_at_other_settings_is_the_fit_at_those(settings):
-    readings = readings_of(od())
+    readings = od().readings()
     refit = fit_pool(readings, Settings()).refit(np.ones(readings.x.size, bool), settings)
     assert largest_gap(refit.units[2].curve, fit_pool(readings, settings).units[2].curve) < 0.004
 
@@ -66,6 +66,6 @@ def test_the_series_has_every_calibration_even_of_a_lone_or_stuck_unit():
     assert fit.series.value[7] < fit.series.value[6] - 2
     del cluster.histories[1:]
     cluster.histories[0][-1][1][:] *= 1.3
-    series = fit_pool(readings_of(cluster), Settings(), fewest_units=1).series
+    series = fit_pool(cluster.readings(), Settings(), fewest_units=1).series
     rates = [ml.sum() / seconds.sum() for seconds, ml in cluster.histories[0]]
     assert np.diff(series.value) == pytest.approx(np.diff(np.log(rates)), abs=0.01)

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from model_helpers import error, fitted, od, reading_vials, readings_of, worst_miss
+from model_helpers import error, fitted, od, reading_vials, worst_miss
 from msgspec.structs import replace
 
 from pioreactor_calibration_shrinkage.model import Settings, fit_pool
@@ -49,7 +49,7 @@ def test_a_slip_is_named_and_does_no_harm(made, named, vials, own_vials):
 def test_a_reading_that_the_user_trusts_is_kept():
     cluster = od()
     slip("bubble", *cluster.histories[0][0])
-    readings = readings_of(cluster)
+    readings = cluster.readings()
     fit = fit_pool(replace(readings, trusted=np.arange(readings.x.size) == 1), Settings())
     assert not any(1 in suspect.readings for suspect in fit.suspects)
     assert fit.kept.all() and fit.refit(np.arange(readings.x.size) != 20).kept[1]
@@ -140,6 +140,6 @@ def test_a_swap_at_either_end_is_no_broken_sensor(seed, vials):
 
 
 def test_a_trusted_reading_past_the_turn_is_reported():
-    readings = readings_of(od(standards=(10,) * 6, family="turning", noise=0.01))
+    readings = od(standards=(10,) * 6, family="turning", noise=0.01).readings()
     fit = fit_pool(replace(readings, trusted=np.arange(readings.x.size) == 0), Settings())
     assert not fit.kept[0] and [s.kind for s in fit.suspects if 0 in s.readings] == ["past_turn"]
