@@ -51,15 +51,21 @@ def fetch(
     progress: Progress | None = None,
 ) -> Inventory:
     """Read the cluster's calibrations, on its leader. A worker that does not answer is in `unreachable`."""
+    return fetch_while_importing(Options.parse(device=device, units=units, exclude=exclude), progress)
+
+
+def fetch_while_importing(options: Options, progress: Progress | None, *modules: str) -> Inventory:
+    """The wait for the workers is spent on loading numpy and the fit, and then these of our modules."""
     from .sources.cluster import ClusterStore
 
-    store, options = ClusterStore(), Options.parse(device=device, units=units, exclude=exclude)
+    store = ClusterStore()
     require_libraries()
-    importing = in_background(lambda: import_module(".analysis", __package__))  # while the workers answer
+    importing = in_background(lambda: [import_module(name, __package__) for name in (".analysis", *modules)])
     try:
-        return _described(store.fetch(options.units, options.exclude, progress), options, "the cluster of {}")
+        inventory = store.fetch(options.units, options.exclude, progress)
     finally:
         wait([importing])  # Python must not exit in the middle of loading an extension
+    return _described(inventory, options, "the cluster of {}")
 
 
 def simulate(options: Options) -> Inventory:

@@ -2,7 +2,7 @@
 
 from ..calibrations.record import Inventory
 from ..libraries import require_libraries
-from ..loading import PROGRAM_ON_LEADER, fetch, read, simulate
+from ..loading import PROGRAM_ON_LEADER, fetch_while_importing, read, simulate
 from . import console
 from .arguments import Inputs
 
@@ -26,7 +26,7 @@ def load(inputs: Inputs) -> Inventory:
         )
     else:
         with console.progress("Reading calibrations") as progress:
-            inventory = fetch(device, units=units, exclude=exclude, progress=progress)
+            inventory = fetch_while_importing(inputs.options, progress, ".display.terminal", ".saving.apply")
     console.tell(*inventory.unreachable.values(), *inventory.notes)
     return inventory
 

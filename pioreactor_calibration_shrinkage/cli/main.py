@@ -1,5 +1,7 @@
 """The command, under all three of its names. It imports on use, so that --help and `undo` stay quick."""
 
+import atexit
+import gc
 import os
 from contextlib import nullcontext
 from functools import partial
@@ -44,6 +46,7 @@ def shrinkage(context: click.Context, /, inputs: Inputs, **given: Any) -> None:
     """
     # The matrices are small, so more threads only cost time, and a leader may be running experiments.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    atexit.register(gc.freeze)  # or Python searches all that is loaded for garbage as it exits, slowly
     if context.invoked_subcommand is not None:
         return
     saving = Saving(**given)
