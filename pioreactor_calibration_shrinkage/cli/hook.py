@@ -4,6 +4,7 @@ That group loads plugins only after click has looked the subcommand up, so an en
 The .pth file at the wheel's root calls `install` as Python starts, if "calibrations" is on the command line.
 """
 
+import atexit
 import contextlib
 import os
 import sys
@@ -12,6 +13,8 @@ from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from types import ModuleType
 
 HOST_MODULE = "pioreactor.cli.calibrations"
+# With any of these, `--yes` is not for the main command, or that writes to no worker.
+NOT_A_RUN = {"undo", "demo", "measure", "--dry-run", "--out", "--from", "--help"}
 
 
 class AttachingLoader(SourceFileLoader):
@@ -40,3 +43,16 @@ def install() -> None:
     # Python reads a virtual environment's .pth files twice.
     if not os.environ.get("SKIP_PLUGINS") and Finder not in sys.meta_path:
         sys.meta_path.insert(0, Finder)
+        with contextlib.suppress(Exception):
+            _bookmark_early()
+
+
+def _bookmark_early() -> None:
+    """`pio` is slow to load. If a run is cut off meanwhile, `undo` must not take the run before it."""
+    words = {word.partition("=")[0] for word in sys.orig_argv}
+    if "shrinkage" in words and words & {"--yes", "-y"} and not words & NOT_A_RUN:
+        from ..saving.bookmark import mark_new_run
+
+        withdraw = mark_new_run()
+        # Once the command has loaded, it keeps a bookmark of its own.
+        atexit.register(lambda: f"{__package__}.main" in sys.modules and withdraw())

@@ -21,19 +21,11 @@ def undo(context: click.Context, name: str | None, yes: bool, dry_run: bool, as_
     Removes the calibrations that it saved, and activates again what was active before. Whatever you have
     edited or activated since stays as it is.
     """
-    from ..display.outcomes import describe_undo, undo_document
-    from ..saving import undo as rollout
+    from ..display.outcomes import announce_undo, describe_undo, undo_document
+    from ..saving import undo as undoing
     from ..saving.journal import Journal
     from ..saving.outcomes import Outcome
     from ..sources.cluster import ClusterStore
-
-    journal, store = Journal.on_leader(), ClusterStore()
-    run = rollout.choose_run(name, store, journal)
-    if run.files and not yes and not dry_run:
-        preview = rollout.undo(run.run, store, journal, dry_run=True)
-        console.tell(*describe_undo(run, preview, dry_run=True))
-        if not console.confirm("Go ahead?"):
-            raise ShrinkageError("Not confirmed, so nothing was changed.")
 
     def report(outcomes: Sequence[Outcome]) -> None:
         if as_json:
@@ -41,8 +33,19 @@ def undo(context: click.Context, name: str | None, yes: bool, dry_run: bool, as_
         else:
             console.say(*describe_undo(run, outcomes, dry_run=dry_run))
 
-    should_stop = (lambda: False) if dry_run else signals.hold()
-    outcomes = rollout.undo(run.run, store, journal, dry_run=dry_run, should_stop=should_stop, report=report)
+    journal, store = Journal.on_leader(), ClusterStore()
+    run = undoing.choose_run(name, store, journal)
+    if dry_run:
+        outcomes = undoing.preview(run.run, store, journal)
+        report(outcomes)
+        context.exit(console.exit_status(outcomes))
+    if run.files and yes:
+        (console.tell if as_json else console.say)(announce_undo(run))
+    elif run.files:
+        console.tell(*describe_undo(run, undoing.preview(run.run, store, journal), dry_run=True))
+        if not console.confirm("Go ahead?"):
+            raise ShrinkageError("Not confirmed, so nothing was changed.")
+    outcomes = undoing.undo(run.run, store, journal, should_stop=signals.hold(), report=report)
     context.exit(console.exit_status(outcomes))
 
 

@@ -32,6 +32,10 @@ def describe_activation(device: str) -> str:
     return f"An activated {device} calibration takes effect {device_named(device).takes_effect}."
 
 
+def announce_undo(run: Run) -> str:
+    return f"Undoing run {run.run} of {_moment(run)}:"
+
+
 def describe_undo(run: Run, outcomes: Sequence[Outcome], *, dry_run: bool) -> list[str]:
     if not run.files:
         return [
@@ -39,7 +43,7 @@ def describe_undo(run: Run, outcomes: Sequence[Outcome], *, dry_run: bool) -> li
             "`history` lists the runs before it, and a further `undo` goes back to them.",
         ]
     if dry_run:
-        return [f"Undoing run {run.run} of {_moment(run)}:", *_messages(outcomes)]
+        return [announce_undo(run), *_messages(outcomes)]
     return [*_messages(outcomes), f"Undo of run {run.run}: {_tally([each.status for each in outcomes])}."]
 
 

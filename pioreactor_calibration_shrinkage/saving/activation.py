@@ -6,11 +6,10 @@ from typing import Literal
 
 from msgspec import Struct
 
-from ..calibrations import yaml_format
 from ..calibrations.configured import WIRING, UnsuitableSetup, configured_settings
 from ..calibrations.devices import OD, STIRRER, device_named
 from ..calibrations.likeness import setting_text
-from ..calibrations.record import Calibration, UnitSetup
+from ..calibrations.record import UnitSetup
 from ..words import listed, quoted
 from .plan import Change
 
@@ -87,20 +86,19 @@ def outlook(changes: Iterable[Change]) -> Outlook:
 
 def obstacle(change: Change, setup: UnitSetup) -> Obstacle | None:
     """`setup` is the preview's, or the unit's as it is now."""
-    new = yaml_format.decode(change.text.encode(), unit=change.unit, device=change.device)
     try:
-        _check_settings(new, setup)
+        _check_settings(change, setup)
         if device_named(change.device) is OD:
-            _check_od(new, setup, change.setup or setup)
+            _check_od(change, setup)
     except UnsuitableSetup as found:
         return Obstacle(unit=change.unit, device=change.device, problem=found.problem, remedy=found.remedy)
     return None
 
 
-def _check_settings(new: Calibration, setup: UnitSetup) -> None:
+def _check_settings(new: Change, setup: UnitSetup) -> None:
     configured, device = configured_settings(setup, new.device), device_named(new.device)
     for key, (consequence, section) in _MUST_MATCH.items():
-        made_with, now = setting_text(new.settings, key), setting_text(configured, key)
+        made_with, now = new.settings[key], setting_text(configured, key)
         if now is not None and made_with != now:
             raise UnsuitableSetup(
                 f"It was made with {key} {made_with}, but {new.unit} now uses {now}, so {consequence}.",
@@ -113,7 +111,8 @@ def _check_settings(new: Calibration, setup: UnitSetup) -> None:
         )
 
 
-def _check_od(new: Calibration, setup: UnitSetup, previewed: UnitSetup) -> None:
+def _check_od(new: Change, setup: UnitSetup) -> None:
+    previewed = new.setup or setup
     if setup.signal_scale != previewed.signal_scale:
         raise UnsuitableSetup(
             f"Since the preview, {new.unit} has gone from {previewed.signal_scale} to {setup.signal_scale}, "

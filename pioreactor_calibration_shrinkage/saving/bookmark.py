@@ -41,18 +41,21 @@ def preparing_run(*, asks: bool) -> Iterator[None]:
     """Wrap all of a run that may write to workers. Only one that is cut off leaves its bookmark behind."""
     # Where questions are asked, Ctrl-C is a way to decline.
     endings = (ShrinkageError, KeyboardInterrupt) if asks else (ShrinkageError,)
-    withdraw = None
-    with contextlib.suppress(ShrinkageError):  # saving reports it, if the run gets that far
-        withdraw = place(Journal.on_leader(), UNNAMED)
+    withdraw = mark_new_run()
     try:
         yield
-    except BaseException as error:
-        if not isinstance(error, endings):
-            withdraw = None
+    except endings:
+        withdraw()
         raise
-    finally:
-        if withdraw:
-            withdraw()
+    withdraw()
+
+
+def mark_new_run() -> Callable[[], None]:
+    """As `place`, for a run that has no id yet."""
+    try:
+        return place(Journal.on_leader(), UNNAMED)
+    except ShrinkageError:  # saving reports it, if the run gets that far
+        return lambda: None
 
 
 def place(journal: Journal, run: str | None) -> Callable[[], None]:

@@ -1,16 +1,17 @@
-"""What became of each file, and the plumbing that saving and undoing share."""
+"""What became of each file, and the work that saving and undoing share."""
 
 from collections.abc import Callable, Sequence
-from functools import partial
 from threading import Event
-from typing import Literal, TypeVar
+from typing import Any, Literal, TypeVar
 
 from msgspec import Struct
 
 from ..sources.cluster import ClusterStore
 from ..sources.host import LogLine, Refused, WorkerError
 from ..sources.threads import for_each, in_background
-from .journal import Intent, Journal, Result
+from .journal import Intent, Journal, Result, Reviewed
+from .plan import Change
+from .runs import Written
 
 Item = TypeVar("Item")
 ShouldStop = Callable[[], bool]
@@ -48,38 +49,49 @@ class Outcome(Struct, frozen=True, kw_only=True):
 
 def carry_out(
     items: Sequence[Item],
-    work: Callable[[ShouldStop, Item], Outcome],
+    work: Callable[[Item, ShouldStop], Outcome],
     should_stop: ShouldStop = lambda: False,
 ) -> tuple[Outcome, ...]:
     """Work on all at once. Ctrl-C tells the work to stop, then waits, so that requests are journalled."""
-    stop = Event()
-    outcomes = in_background(partial(for_each, items, partial(work, lambda: stop.is_set() or should_stop())))
+    interrupted = Event()
+
+    def stop() -> bool:
+        return interrupted.is_set() or should_stop()
+
+    outcomes = in_background(lambda: for_each(items, lambda item: work(item, stop)))
     while True:
         try:
             return tuple(outcomes.result())
         except KeyboardInterrupt:
-            stop.set()
+            interrupted.set()
 
 
-def journalled(journal: Journal, intent: Intent, request: Callable[[], None]) -> None:
-    journal.append(intent)
-    try:
-        request()
-    except WorkerError as error:
-        journal.append(result_of(intent, "refused" if isinstance(error, Refused) else "unknown"))
-        raise
-    journal.append(result_of(intent, "done"))
+class FileJob:
+    """The saving or the undoing of one file of a run: its journal lines, its requests and its outcome."""
 
+    def __init__(self, run: str, file: Change | Written, store: ClusterStore, journal: Journal) -> None:
+        self.run, self.store, self.journal = run, store, journal
+        self.unit, self.device, self.name = file.unit, file.device, file.name
+        self.subject = f"{file.unit}'s {file.device} calibration {file.name}"
 
-def result_of(intent: Intent, result: Literal["done", "refused", "unknown"]) -> Result:
-    return Result(
-        run=intent.run,
-        unit=intent.unit,
-        device=intent.device,
-        name=intent.name,
-        action=intent.action,
-        result=result,
-    )
+    def record(self, entry: type[Intent | Result | Reviewed], **fields: Any) -> None:
+        self.journal.append(entry(run=self.run, unit=self.unit, device=self.device, name=self.name, **fields))
+
+    def request(self, action: Literal["activate", "restore", "delete"], previous: str | None = None) -> None:
+        """Send it, with its intent in the journal before and its result after."""
+        self.record(Intent, action=action, previous=previous)
+        try:
+            if action == "delete":
+                self.store.delete(self.unit, self.device, self.name)
+            else:
+                self.store.activate(self.unit, self.device, previous if action == "restore" else self.name)
+        except WorkerError as error:
+            self.record(Result, action=action, result="refused" if isinstance(error, Refused) else "unknown")
+            raise
+        self.record(Result, action=action, result="done")
+
+    def outcome(self, status: Status, message: str) -> Outcome:
+        return Outcome(unit=self.unit, device=self.device, name=self.name, status=status, message=message)
 
 
 def log_changes(store: ClusterStore, subject: str, outcomes: Sequence[Outcome]) -> None:

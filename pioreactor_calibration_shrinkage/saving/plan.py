@@ -12,8 +12,10 @@ from msgspec.structs import replace
 
 from .. import __version__
 from ..calibrations import yaml_format
+from ..calibrations.likeness import setting_text
 from ..calibrations.names import MAX_NAME_LENGTH, NAME_RULE, is_valid_name, nearest_name
 from ..calibrations.record import SHRUNK_PREFIX, Calibration, Inventory, Snapshot, UnitSetup
+from ..calibrations.settings import SETTING_KEYS
 from ..errors import ShrinkageError
 from ..words import quoted
 from .output import taken_in, write_texts
@@ -30,10 +32,11 @@ class Change(Struct, frozen=True, kw_only=True):
     unit: str
     device: str
     name: str
-    source: str | None  # the calibration that it was made from; None for an uncalibrated unit
     was_active: str | None  # when the plan was made
     text: str  # not a Calibration, whose unknown keys may hold dates and other things that JSON would alter
-    setup: UnitSetup | None = None  # the unit's when the plan was made. Files hold none
+    y_label: str  # as in `text`, like the next
+    settings: dict[str, str | None]  # those that the host knows
+    setup: UnitSetup | None  # the unit's when the plan was made. Files hold none
 
 
 class Plan(Struct, frozen=True, kw_only=True):
@@ -103,9 +106,10 @@ def make_plan(
                 unit=draft.unit,
                 device=draft.device,
                 name=final.name,
-                source=provenance.get("source"),
                 was_active=active.get((draft.unit, draft.device)),
                 text=yaml_format.encode(final),
+                y_label=final.y_label,
+                settings={key: setting_text(final.settings, key) for key in SETTING_KEYS},
                 setup=inventory.setups.get(draft.unit),
             )
         )

@@ -5,6 +5,8 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Literal
 
+from msgspec.structs import replace
+
 from ..calibrations import yaml_format
 from ..calibrations.names import is_valid_name
 from ..calibrations.record import Snapshot
@@ -14,8 +16,8 @@ from ..sources.host import WorkerError
 from ..sources.threads import for_each
 from ..words import printable, quoted
 from . import bookmark
-from .journal import Action, Intent, Journal, Reviewed, digest
-from .outcomes import Outcome, ShouldStop, Status, carry_out, journalled, log_changes
+from .journal import Journal, Reviewed, digest
+from .outcomes import FileJob, Outcome, ShouldStop, Status, carry_out, log_changes
 from .runs import MAY_STILL_ARRIVE, NOT_EXPECTED, Run, Written, replay
 
 
@@ -41,36 +43,41 @@ def choose_run(name: str | None, store: ClusterStore, journal: Journal) -> Run:
     return runs[-1]
 
 
+def preview(run: str, store: ClusterStore, journal: Journal) -> tuple[Outcome, ...]:
+    """The outcomes that `undo` would have."""
+    return carry_out(_reversals(run, store, journal, dry_run=True), _Reversal.attempt)
+
+
 def undo(
     run: str,
     store: ClusterStore,
     journal: Journal,
     *,
-    dry_run: bool = False,
     should_stop: ShouldStop = lambda: False,
     report: Callable[[Sequence[Outcome]], None] = lambda _: None,
 ) -> tuple[Outcome, ...]:
-    """One outcome per file that the run sent. With `dry_run`, what they would be.
+    """One outcome per file that the run sent.
 
     The run stays the next to be undone until all went well and `report` has told the user so.
     """
-    with contextlib.nullcontext() if dry_run else journal.lock():
-        runs = replay(journal.entries())
-        position = len(runs) if run == bookmark.UNNAMED else _position(run, runs)
-
-        def reverse(stop: ShouldStop, file: Written) -> Outcome:
-            return _Reversal(run, file, runs[:position], store, None if dry_run else journal).attempt(stop)
-
-        if not dry_run:
-            bookmark.place(journal, run)
-        outcomes = carry_out(runs[position].files if position < len(runs) else (), reverse, should_stop)
-        if not dry_run:
-            log_changes(store, f"Undo of run {run}", outcomes)
+    with journal.lock():
+        reversals = _reversals(run, store, journal, dry_run=False)
+        bookmark.place(journal, run)
+        outcomes = carry_out(reversals, _Reversal.attempt, should_stop)
+        log_changes(store, f"Undo of run {run}", outcomes)
         report(outcomes)
-        if not (dry_run or should_stop() or any(each.is_failure for each in outcomes)):
+        if not (should_stop() or any(each.is_failure for each in outcomes)):
             with contextlib.suppress(ShrinkageError):  # a bookmark left behind only makes undo careful
                 bookmark.place(journal, None)
     return outcomes
+
+
+def _reversals(run: str, store: ClusterStore, journal: Journal, *, dry_run: bool) -> list["_Reversal"]:
+    runs = replay(journal.entries())
+    if run == bookmark.UNNAMED:
+        return []
+    position = _position(run, runs)
+    return [_Reversal(run, file, store, journal, runs[:position], dry_run) for file in runs[position].files]
 
 
 def _position(name: str, runs: Sequence[Run]) -> int:
@@ -82,7 +89,7 @@ def _position(name: str, runs: Sequence[Run]) -> int:
 
 def _files_on(store: ClusterStore, unit: str) -> dict[tuple[str, str], bytes]:
     try:
-        return store.snapshot(unit).files
+        return store.snapshot(unit, with_active=False).files
     except WorkerError:
         return {}
 
@@ -101,40 +108,42 @@ def _is_own(run: str, file: Written, content: bytes | None) -> bool:
     return all(found in (byte, 0) for found, byte in zip(content, sent, strict=False))
 
 
-class _Reversal:
-    """Without a journal, it only says what it would do."""
-
+class _Reversal(FileJob):
     def __init__(
-        self, run: str, file: Written, earlier: Sequence[Run], store: ClusterStore, journal: Journal | None
+        self,
+        run: str,
+        file: Written,
+        store: ClusterStore,
+        journal: Journal,
+        earlier: Sequence[Run],
+        dry_run: bool,
     ) -> None:
-        self._run, self._file, self._earlier, self._store, self._journal = run, file, earlier, store, journal
-        self._subject = f"{file.unit}'s {file.device} calibration {file.name}"
-        self._is = "is" if journal else "would be"
+        super().__init__(run, file, store, journal)
+        self.file, self.earlier, self.dry_run = file, earlier, dry_run
+        self._is = "would be" if dry_run else "is"
         self._again = f"undo this run again (`undo {run}`)"
         self._has_written = False
 
     def attempt(self, stop: ShouldStop) -> Outcome:
-        file = self._file
+        file = self.file
         try:
-            snapshot = None if stop() else self._store.snapshot(file.unit)
+            snapshot = None if stop() else self.store.snapshot(file.unit)
             if snapshot is None or stop():
-                return self._outcome("interrupted", f"Stopped before {file.unit}. To finish, {self._again}.")
+                return self.outcome("interrupted", f"Stopped before {file.unit}. To finish, {self._again}.")
             return self._reverse(snapshot)
         except ShrinkageError as error:
             if file.state in NOT_EXPECTED and not self._has_written:
                 return self._not_expected(f" {file.unit} could not be asked again. {error}")
-            return self._outcome(
-                "failed", f"{self._subject} could not be removed. {error} Then {self._again}."
-            )
+            return self.outcome("failed", f"{self.subject} could not be removed. {error} Then {self._again}.")
 
     def _reverse(self, snapshot: Snapshot) -> Outcome:
-        file = self._file
+        file = self.file
         content, active = snapshot.files.get((file.device, file.name)), snapshot.active.get(file.device)
-        is_own = _is_own(self._run, file, content)
+        is_own = _is_own(self.run, file, content)
         if file.state in NOT_EXPECTED and not is_own:
             return self._not_expected("")
         is_empty = not any(device == file.device for device, _ in snapshot.files)
-        if is_empty and (file.previous or not self._store.has_folder(file.unit, file.device)):
+        if is_empty and (file.previous or not self.store.has_folder(file.unit, file.device)):
             raise ShrinkageError(
                 f"{file.unit}'s {file.device} folder is missing or empty, so none is active. "
                 "Put its calibrations back, or make a new one."
@@ -143,7 +152,7 @@ class _Reversal:
         is_lost = active is None and (
             file.was_activated
             if content is None
-            else not self._store.can_load(file.unit, file.device, file.name)
+            else not self.store.can_load(file.unit, file.device, file.name)
         )
         sequel = ""
         if is_lost or (is_own and active == file.name):
@@ -171,12 +180,12 @@ class _Reversal:
             why = "cannot be loaded" if is_lost else "has been edited or replaced since"
             return self._keep(f"it {why}{sequel}. Delete it yourself if it is not needed")
         self._request("delete")
-        return self._outcome("removed", f"{self._subject} {self._is} removed{sequel}.")
+        return self.outcome("removed", f"{self.subject} {self._is} removed{sequel}.")
 
     def _to_restore(self, snapshot: Snapshot) -> str | None:
         """What was active before. If an earlier run made that and it is gone, what was active before that."""
-        file, name = self._file, self._file.previous
-        for run in reversed(self._earlier):
+        file, name = self.file, self.file.previous
+        for run in reversed(self.earlier):
             for made in run.files:
                 if (made.unit, made.device, made.name) != (file.unit, file.device, name):
                     continue
@@ -188,53 +197,35 @@ class _Reversal:
         return name
 
     def _is_usable(self, name: str, snapshot: Snapshot) -> bool:
-        unit, device = self._file.unit, self._file.device
-        is_there = (device, name) in snapshot.files and is_valid_name(name)
-        return is_there and self._store.can_load(unit, device, name)
+        is_there = (self.device, name) in snapshot.files and is_valid_name(name)
+        return is_there and self.store.can_load(self.unit, self.device, name)
 
     def _not_expected(self, remark: str) -> Outcome:
-        why = "was removed earlier" if self._file.state == "removed" else "was never saved"
-        return self._outcome("absent", f"{self._subject} {why}.{remark}")
+        why = "was removed earlier" if self.file.state == "removed" else "was never saved"
+        return self.outcome("absent", f"{self.subject} {why}.{remark}")
 
     def _absent(self, sequel: str) -> Outcome:
         self._review("absent")
-        if self._file.state in MAY_STILL_ARRIVE and not self._file.was_activated:
-            return self._outcome(
+        if self.file.state in MAY_STILL_ARRIVE and not self.file.was_activated:
+            return self.outcome(
                 "awaited",
-                f"{self._subject} has not arrived. It still may, if the task queue (huey) there is stopped: "
+                f"{self.subject} has not arrived. It still may, if the task queue (huey) there is stopped: "
                 f"once that runs, {self._again}.",
             )
-        return self._outcome("absent", f"{self._subject} is already gone{sequel}.")
+        return self.outcome("absent", f"{self.subject} is already gone{sequel}.")
 
     def _keep(self, why: str) -> Outcome:
         self._review("kept")
-        return self._outcome("kept", f"{self._subject} {self._is} kept: {why}.")
+        return self.outcome("kept", f"{self.subject} {self._is} kept: {why}.")
 
-    def _request(self, action: Action, previous: str | None = None) -> None:
-        if self._journal:
-            unit, device, name = self._file.unit, self._file.device, self._file.name
-            intent = Intent(
-                run=self._run, unit=unit, device=device, name=name, action=action, previous=previous
-            )
-            restore = partial(self._store.activate, unit, device, previous)
-            delete = partial(self._store.delete, unit, device, name)
+    def _request(self, action: Literal["restore", "delete"], previous: str | None = None) -> None:
+        if not self.dry_run:
             self._has_written = True
-            journalled(self._journal, intent, restore if action == "restore" else delete)
+            self.request(action, previous)
 
     def _review(self, finding: Literal["absent", "kept"]) -> None:
-        if self._journal:
-            unit, device, name = self._file.unit, self._file.device, self._file.name
-            self._journal.append(
-                Reviewed(run=self._run, unit=unit, device=device, name=name, finding=finding)
-            )
+        if not self.dry_run:
+            self.record(Reviewed, finding=finding)
 
-    def _outcome(self, status: Status, message: str) -> Outcome:
-        file = self._file
-        return Outcome(
-            unit=file.unit,
-            device=file.device,
-            name=file.name,
-            status=status,
-            message=message,
-            has_written=self._has_written,
-        )
+    def outcome(self, status: Status, message: str) -> Outcome:
+        return replace(super().outcome(status, message), has_written=self._has_written)

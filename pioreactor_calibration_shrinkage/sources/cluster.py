@@ -73,8 +73,11 @@ class ClusterStore:
             parked=parked,
         )
 
-    def snapshot(self, unit: str) -> Snapshot:
-        return self._snapshot(unit, self._host.ask(unit, "GET", "active_calibrations"))
+    def snapshot(self, unit: str, *, with_active: bool = True) -> Snapshot:
+        """Asking which are active costs the worker a request, and the loading of each of them."""
+        return self._snapshot(
+            unit, self._host.ask(unit, "GET", "active_calibrations") if with_active else None
+        )
 
     def setup(self, unit: str) -> UnitSetup:
         return self._setup(unit, self._host.ask(unit, "GET", "active_calibrations"))
@@ -141,9 +144,10 @@ class ClusterStore:
         is_fused = estimators.is_found() and "od_fused" in estimators.json(dict[str, Any])
         return setup_from(unit, configuration, channels, is_fused=is_fused)
 
-    def _snapshot(self, unit: str, listing: Request) -> Snapshot:
-        if (files := read_files(self._host, unit)) is None:
-            return Snapshot(files={}, active={})
+    def _snapshot(self, unit: str, listing: Request | None) -> Snapshot:
+        files = read_files(self._host, unit)
+        if files is None or listing is None:
+            return Snapshot(files=files or {}, active={})
         names = {
             device: _file_name(files, device, each.calibration_name)
             for device, each in _active(listing).items()

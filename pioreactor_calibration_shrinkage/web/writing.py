@@ -9,7 +9,7 @@ from ..saving.journal import Journal
 from ..saving.outcomes import Outcome
 from ..saving.plan import Plan
 from ..saving.runs import NOT_EXPECTED, Run, replay
-from ..saving.undo import undo
+from ..saving.undo import preview, undo
 from ..sources.cluster import ClusterStore
 from ..words import counted, listed, printable
 from .messages import Account, Ticket
@@ -43,7 +43,7 @@ def runs_to_undo(device: str) -> dict[str, str]:
 
 
 def preview_undo(run: str) -> Account:
-    outcomes = undo(run, ClusterStore(), Journal.on_leader(), dry_run=True)
+    outcomes = preview(run, ClusterStore(), Journal.on_leader())
     return Account(title="Undo this run?", paragraphs=_messages(outcomes))
 
 

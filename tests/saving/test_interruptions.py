@@ -31,6 +31,16 @@ def test_a_run_cut_off_before_its_first_write_is_the_one_undone(operator, cluste
     assert (operator.undo("--yes")[0], cluster.contents()) == (0, before)
 
 
+def test_a_run_killed_while_pio_is_still_loading_is_the_one_undone(operator, cluster):
+    operator.push("--label", "a", "--activate")
+    killed = cluster.run(
+        "python", "-c", "import os; os.kill(os.getpid(), 9)", "calibrations", "shrinkage", "--yes"
+    )
+    assert killed.returncode == -signal.SIGKILL
+    assert "That run saved nothing" in operator.undo("--yes")[1]
+    assert operator.active() == ["shrunk-a-own"] * 3
+
+
 def test_a_run_killed_just_after_its_first_journal_line_is_the_one_undone(operator):
     operator.push("--label", "a", "--activate")
     with operator.journal().open("a") as journal:
@@ -44,11 +54,14 @@ def test_runs_that_never_meant_to_save_do_not_stand_in_the_way(operator, cluster
     operator.push("--label", "a", "--activate")
     assert operator.push("--dry-run")[0] == 0
     assert operator.push("--units", "nobody")[0] == 1
+    assert operator.push("--no-such-option")[0] == 2
     assert operator.finish(operator.preview(), "n\n")[0] == 1
     process = operator.preview()
     process.send_signal(signal.SIGINT)
     assert process.wait() == 1
-    assert (operator.undo("--yes")[0], cluster.contents()) == (0, before)
+    status, output = operator.undo("--yes")
+    assert (status, cluster.contents()) == (0, before)
+    assert re.match(rf"Undoing run {operator.runs()[0]['run']} of [\d-]+ \d\d:\d\d UTC:", output)
 
 
 @pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGHUP])

@@ -49,7 +49,7 @@ class FullDisk:
     def __init__(self):
         self.files = {}
 
-    def snapshot(self, unit):
+    def snapshot(self, unit, with_active=True):
         return Snapshot(files=dict(self.files), active={})
 
     def has_folder(self, unit, device):
