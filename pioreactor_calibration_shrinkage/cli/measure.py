@@ -167,7 +167,9 @@ def _measure(bench: "Bench", session: Session, inputs: Inputs, saving: Saving) -
         ) from None
     with ExitStack() as stack:
         if not inputs.is_demo:
-            console.tell(f"Each unit now holds its own readings, inactive, as {session.sensors[0].name}.")
+            console.tell(
+                f"The units' own readings are saved on them, inactive, as {session.sensors[0].name}."
+            )
             console.tell(
                 *fits[0].inventory.unreachable.values(), *([] if run.session.is_complete else [TO_GO_ON])
             )
@@ -185,6 +187,10 @@ def _take(run: "Run", step: "Step", *, waits: bool) -> None:
     if is_wanted:
         console.tell(f"Reading {len(step.units)} at once...")
     console.tell(*(f"! {each}" for each in (run.read(step) if is_wanted else run.skip(step))))
+    if sys.platform != "win32" and sys.stdin and sys.stdin.isatty():
+        import termios
+
+        termios.tcflush(sys.stdin, termios.TCIFLUSH)  # an Enter pressed twice must not answer the next prompt
 
 
 def _is_wanted(step: "Step", skipping: str | None) -> bool:
@@ -195,10 +201,6 @@ def _is_wanted(step: "Step", skipping: str | None) -> bool:
             raise ShrinkageError("Press Enter alone to read, or Ctrl-C to stop.")
         return not answer
 
-    if sys.stdin and sys.stdin.isatty() and sys.platform != "win32":
-        import termios
-
-        termios.tcflush(sys.stdin, termios.TCIFLUSH)  # an Enter pressed twice must not pass for the next move
     other = f", or type {SKIP} to {skipping}" if skipping else ""
     try:
         return console.ask(f"Press Enter when the vials are in place{other}:", parse)

@@ -1,8 +1,10 @@
 """Whole sessions on a simulated bench."""
 
 import json
+import sys
 
 import numpy as np
+import pexpect
 import pytest
 from click.testing import CliRunner
 from msgspec.structs import replace
@@ -189,6 +191,17 @@ def test_the_demo_catches_its_slips_and_writes_files(tmp_path):
     result = demo("--yes", "--json", "--out", str(tmp_path))
     assert (result.exit_code, result.stderr.count("Read again")) == (0, 2)
     assert (len(json.loads(result.stdout)["rounds"]), len(list(tmp_path.rglob("shrunk-*.yaml")))) == (11, 16)
+
+
+def test_in_a_terminal_an_enter_pressed_twice_does_not_pass_for_the_next_move():
+    program = "from pioreactor_calibration_shrinkage.cli.main import shrinkage; shrinkage()"
+    with pexpect.spawn(sys.executable, ["-c", program, "measure", "--demo"], timeout=120) as terminal:
+        terminal.expect("in place: ")
+        terminal.send("\n\n")
+        terminal.expect("Round 2 of 9.*in place: ")
+        terminal.sendeof()
+        terminal.expect("The input ended")
+        assert b"Reading" not in terminal.before
 
 
 def test_a_planned_round_takes_nothing_but_enter():
