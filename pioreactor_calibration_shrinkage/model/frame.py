@@ -14,6 +14,7 @@ LEAST_FALL = 0.02  # of the rise, for a turn
 SPIKE = 1.6  # a signal that steepens this much into its peak is a dense standard, since a turn flattens first
 WIDEST_GAP = 0.6  # of the range: a standard further past the peak says nothing of where that is
 FAR = 3.0  # times the other calibrations' reach
+OUT_OF_ORDER = 0.25  # of a calibration's rise
 LEAST_LOG_RATIO = 3.0  # a signal that changes less is never fitted in logs
 SPACINGS = np.array([0.01, 1, 3, 10, 30, 100, 300, 1000])
 CROWDED = 100.0  # the spacing from which a rising signal is tried in logs too
@@ -169,22 +170,32 @@ def _peak(x: Array, y: Array) -> float:
     return float(x[at])
 
 
-def far_slips(table: Table) -> Mask:
-    """Lone cells far beyond the other calibrations' range, whose signal would be in order at a tenth of x.
+def mistyped(table: Table) -> Mask:
+    """Labels that no other calibration has, and that cannot be right.
 
-    They must go before the fit, or they would set its range.
+    They must go before the fit: nothing else would hold the shared curve there, or they would set its range.
     """
     full = table.sizes > 2
     if full.sum() < 2:
         return np.zeros_like(table.used)
+    rising = replace(table, y=direction(table.rows(full)) * table.y)
+    labels, readers = np.unique(table.x[table.used], return_counts=True)
+    is_shared = np.isin(table.x, labels[readers > 1]) & table.used
+    falls = np.diff(rising.y) < -OUT_OF_ORDER * table.spread(table.y)[:, None]
+    early = np.pad(falls & is_shared[:, 1:], ((0, 0), (0, 1))) & ~is_shared & full[:, None]
+    return (early | _far_out(rising, full)) & ~table.trusted
+
+
+def _far_out(table: Table, full: Mask) -> Mask:
+    """Lone cells beyond the other calibrations' range, whose signal would be in order at a tenth of x."""
     reach = np.quantile(np.max(table.x, axis=1, where=table.used, initial=0)[full], 0.5, method="lower")
     far = table.used & (table.x > (FAR if reach > 0 else np.inf) * reach)
     beyond = table.used & (table.x > 1.05 * reach)
     x, y = (np.sum(values * beyond, axis=1, keepdims=True) for values in (table.x, table.y))
-    order = direction(table.rows(full)) * (y - table.y)
+    order = y - table.y
     in_order = ((x / 10 - table.x) * order > 0).all(axis=1, where=table.used & ~beyond)
     backwards = (order < 0).any(axis=1, where=table.used & ~beyond)
     lone = (beyond.sum(axis=1) == 1) & in_order & (x[:, 0] < 12 * reach)
     if 2 * (lone & full).sum() > full.sum():
         return np.zeros_like(far)
-    return (far | beyond & backwards[:, None]) & lone[:, None] & ~table.trusted
+    return (far | beyond & backwards[:, None]) & lone[:, None]

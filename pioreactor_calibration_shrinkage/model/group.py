@@ -13,6 +13,7 @@ from .learning import Solution, as_newcomers, settle
 from .penalties import learnt_mixing
 from .problem import Array, Indices, Readings, Settings, Unfittable
 from .scales import UNKNOWN, Scales, scales_of, spread_of, with_histories
+from .shapes import FEW_STANDARDS
 from .suspects import Standard, standards_of
 from .table import Table
 from .terms import ABOVE_BLANK, VIALS
@@ -140,6 +141,11 @@ class Group(Struct, frozen=True, dict=True):
         frame = solution.shared.frame
         belief = self.belief(solution, rows, frame.grid)
         mean, blur = belief.mean, np.hypot(belief.sd, belief.noise)
+        if np.unique(self.learnt.table.x).size <= FEW_STANDARDS:
+            # Then the doubt about p is the prior's, and would only bend a line. The unit's own doubt stays.
+            blur = np.hypot(
+                np.linalg.norm(belief.root[..., : len(solution.shared.mixing)], axis=2), belief.noise
+            )
         peaks = mean.argmax(axis=1)
         turned = (mean.max(axis=1) - mean[:, -1] > CLEAR_FALL * blur[:, -1]) & (peaks > frame.grid.size / 4)
         ends = np.where(turned, peaks + 1, frame.grid.size)

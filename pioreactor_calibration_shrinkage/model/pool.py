@@ -4,7 +4,7 @@ import numpy as np
 from msgspec import Struct
 from msgspec.structs import replace
 
-from .frame import far_slips, frames_for
+from .frame import frames_for, mistyped
 from .group import Group, group_of, stated_errors
 from .health import faults_after_fit, faults_before_fit
 from .learning import first_solution, relearn
@@ -22,7 +22,7 @@ class Pool(Struct, frozen=True):
     @classmethod
     def of(cls, readings: Readings, settings: Settings) -> "Pool":
         raw, columns = tabulate(readings)
-        raw = raw if readings.form == "proportional" else raw.without(far_slips(raw))
+        raw = raw if readings.form == "proportional" else raw.without(mistyped(raw))
         return cls(readings, settings, raw, columns)
 
     def group(self, calibrations: Indices, start: Group | None = None) -> Group:

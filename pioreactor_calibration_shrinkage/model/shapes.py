@@ -18,6 +18,7 @@ ROUGHNESS_COST = (
     1.0  # log odds against a slower decay, times the square of its place: real sensors are smooth
 )
 STEEPEST_START = 2.5  # a warp's slope at the blank, over its mean slope up to the first standard
+FEW_STANDARDS = 4  # so few that any warp can be bent back through them
 UNWARPED_ODDS = 2.5  # in logs: leaving x alone is as likely as all the warps together
 
 
@@ -102,7 +103,7 @@ def candidates_for(form: Form, settings: Settings, positions: Array, spacing: fl
     warps = tuple(warp for warp in WARPS if warp.steepness(positions[1]) < STEEPEST_START)
     sds = np.array([_dying_away(bend, decay) for decay in DECAYS for bend in BENDS])
     log_prior = np.tile(-ROUGHNESS_COST * np.repeat(np.arange(len(DECAYS)) ** 2, len(BENDS)), (len(warps), 1))
-    log_prior[0] += UNWARPED_ODDS * (positions.size <= 4)
+    log_prior[0] += UNWARPED_ODDS * (positions.size <= FEW_STANDARDS)
     return Candidates(
         warps, sds, log_prior, Shape(Warp("log", spacing), np.diag(_dying_away(BENDS[-1], DECAYS[0])))
     )

@@ -22,7 +22,8 @@ LEAST_SCATTER = 0.1  # of the rise: a slip may land anywhere within its row's ra
 
 def with_slips(sweep: Sweep, table: Table, shared: Shared, rows: Rows, after: Rows) -> Rows:
     """`after`, with its slips judged anew. `shared` and `rows` are those that the sweep started from."""
-    step, telling = sweep.step, table.used & (table.sizes > 2)[:, None]
+    fewest = 1 if shared.frame.form == "proportional" else 2
+    step, telling = sweep.step, table.used & (table.sizes > fewest)[:, None]
     distance = np.abs(sweep.residuals) / np.sqrt(sweep.freedom)
     doubted = np.flatnonzero(
         (telling & ((distance * np.sqrt(rows.noisiness[:, None]) > SUSPICIOUS_SD) | rows.slips)).any(axis=1)
@@ -53,7 +54,7 @@ def with_slips(sweep: Sweep, table: Table, shared: Shared, rows: Rows, after: Ro
         ]
         diagonal = np.einsum("...ii->...i", covariance)
         diagonal += np.where(used[:, None], NOISINESS[:, None] * noise[:, None], 1) + 1e-12 * diagonal
-        score, found = _likeliest_slips(covariance, misses, table.rows(part))
+        score, found = _likeliest_slips(covariance, misses, table.rows(part), fewest)
         score -= NOISE_FREEDOM * _surprise(NOISINESS) / 2 + np.minimum(
             SHAPE_FREEDOM * _surprise(ODDNESS) / 2, ODD_COST
         )
@@ -84,16 +85,16 @@ def _against_the_others(
     return misses, spread @ without @ spread.mT
 
 
-def _likeliest_slips(covariance: Array, misses: Array, table: Table) -> tuple[Array, Mask]:
+def _likeliest_slips(covariance: Array, misses: Array, table: Table, fewest: int) -> tuple[Array, Mask]:
     """For each row and covariance, the best log likelihood as readings are taken out, the worst first.
 
-    Half of a row's readings are always left, and at least two.
+    Half of a row's readings are always left, and at least `fewest`.
     """
     precision = np.linalg.inv(covariance)
     pull = (precision @ misses[:, None, :, None])[..., 0]
     score = -(np.linalg.slogdet(covariance)[1] + (pull * misses[:, None]).sum(axis=2)) / 2
     cost = SLIP_COST + np.log(np.maximum(table.spread(table.y), LEAST_SCATTER) / np.sqrt(2 * np.pi))
-    most = np.minimum(table.sizes - 2, table.sizes // 2)
+    most = np.minimum(table.sizes - fewest, table.sizes // 2)
     out = np.zeros(pull.shape, dtype=bool)
     row, case = np.indices(score.shape)
     gain, swapped = _likeliest_swap(precision, pull, table)
@@ -117,7 +118,7 @@ def _likeliest_slips(covariance: Array, misses: Array, table: Table) -> tuple[Ar
 
 def _likeliest_swap(precision: Array, pull: Array, table: Table) -> tuple[Array, Mask]:
     """What is gained by exchanging two readings, and which two. That is one slip, which explains both."""
-    free = table.used & ~table.trusted & (table.sizes > 3)[:, None]
+    free = table.used & ~table.trusted & (table.sizes > 2)[:, None]
     change = ((table.y[:, None] - table.y[..., None]) * (free[:, None] & free[..., None]))[:, None]
     certainty = np.einsum("...ii->...i", precision)
     curvature = certainty[..., None] + certainty[..., None, :] - 2 * precision

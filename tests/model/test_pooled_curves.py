@@ -154,7 +154,7 @@ def test_exact_readings_give_exact_curves(family):
 
 def test_three_points_on_a_line_give_a_line():
     clusters = [od(seed, (2,) * 4, family="straight", noise=0.005) for seed in range(5)]
-    assert sum(error(cluster, fitted(cluster)) for cluster in clusters) < 1.6 * sum(
+    assert sum(error(cluster, fitted(cluster)) for cluster in clusters) < 1.5 * sum(
         map(joined_dots, clusters)
     )
 
@@ -240,3 +240,9 @@ def test_a_dip_near_the_blank_gets_a_curve_with_a_floor_above_it(seed):
     fit = fitted(cluster)
     assert len(fit.units) == 10 and error(cluster, fit) < 1.5
     assert fit.units[9].curve.detection_floor > max(0.25, 2 * fit.units[0].curve.detection_floor)
+
+
+def test_two_standards_give_a_line():
+    curve = fitted(od(standards=(1,) * 12)).units[0].curve
+    line = np.interp(curve.x, curve.x[[0, -1]], curve.y[[0, -1]])
+    assert np.abs(curve.y - line).max() < 0.01 * np.ptp(line)

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import simulated
 from model_helpers import error, fitted, od, reading_vials, worst_miss
 from msgspec.structs import replace
 
@@ -143,3 +144,24 @@ def test_a_trusted_reading_past_the_turn_is_reported():
     readings = od(standards=(10,) * 6, family="turning", noise=0.01).readings()
     fit = fit_pool(replace(readings, trusted=np.arange(readings.x.size) == 0), Settings())
     assert not fit.kept[0] and [s.kind for s in fit.suspects if 0 in s.readings] == ["past_turn"]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_mistyped_labels_do_not_bend_the_curve_of_a_class_with_three_vials(seed):
+    cluster = reading_vials(seed, [0, 0.4, 1], [0, 0.4, 1], units=9)
+    for unit, (vial, typed) in enumerate([(2, 0.1), (2, 0.05), (1, 4)]):
+        cluster.histories[unit][0][0][vial] = typed
+    fit = fitted(cluster)
+    assert [(s.unit, s.x) for s in fit.suspects] == [(0, (0.1,)), (1, (0.05,)), (2, (4,))]
+    assert max(worst_miss(cluster, fit, unit, 0.2, 1) for unit in range(9)) < 0.06
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_slip_in_one_of_two_doses_moves_no_other_pump(seed):
+    cluster = simulated.pumps(np.random.default_rng(seed), 5)
+    cluster.histories[:] = [[(x[[0, -1]], y[[0, -1]])] for [(x, y)] in cluster.histories]
+    clean = fitted(cluster)
+    cluster.histories[0][0][1][0] *= 10
+    fit = fitted(cluster)
+    assert np.flatnonzero(~fit.kept).tolist() == [0]
+    assert error(cluster, fit, [1, 2, 3, 4]) < error(cluster, clean, [1, 2, 3, 4]) + 0.5
