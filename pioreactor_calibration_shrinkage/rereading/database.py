@@ -13,9 +13,9 @@ from msgspec import json
 from ..calibrations.record import in_utc
 from ..errors import ShrinkageError
 from ..words import listed, quoted
-from .experiments import RAW, READINGS, TIME, UNIT, VALUE, Batch, Blanks, Experiment
+from .experiments import HOURS, RAW, READINGS, TIME, UNIT, VALUE, Batch, Blanks, Experiment
 
-BATCH_ROWS = 8192
+BATCH_ROWS = 16_384
 _BLANK_LOGGED, _START_LOGGED = "Using per-experiment OD blank correction:", "OD setup:"
 
 
@@ -50,7 +50,7 @@ def _from_tables(database: sqlite3.Connection, name: str) -> Experiment:
             "WHERE rowid >= :start AND rowid < :stop AND experiment = :name"
         )
         for start in starts:
-            given = {"name": name, "start": start, "stop": min(start + BATCH_ROWS, starts.stop), "zero": zero}
+            given = {"name": name, "start": start, "stop": min(start + BATCH_ROWS, starts.stop)}
             [cells] = database.execute(query, given).fetchall()
             if cells[0] != "[]":
                 yield Batch(dict(zip(columns, map(json.decode, cells), strict=True)), 1)
@@ -64,20 +64,20 @@ def _from_tables(database: sqlite3.Connection, name: str) -> Experiment:
         )
     raw = windows(RAW) if names_in(RAW) else None
     raw_columns = {each: each for each in ("experiment", UNIT, TIME, VALUE, "channel")}
-    # Each with its SQL. The two that are worked out are those that an export adds.
-    columns, zero = {each: f'"{each}"' for each in names_in(READINGS)}, None
+    columns = {each: f'"{each}"' for each in names_in(READINGS)}  # each with its SQL
     columns["timestamp_localtime"] = "strftime('%Y-%m-%d %H:%M:%f', timestamp, 'localtime')"
+    created_at = None
     if "created_at" in names_in("experiments"):
-        columns["hours_since_experiment_created"] = "(strftime('%s', timestamp) - :zero) / 3600.0"
         query = "SELECT 0 + strftime('%s', min(created_at)) FROM experiments WHERE experiment = ?"
-        (zero,) = database.execute(query, [name]).fetchone()
+        (created_at,) = database.execute(query, [name]).fetchone()
     return Experiment(
         name=name,
-        header=list(columns),
+        header=list(columns) if created_at is None else [*columns, HOURS],  # as in an export
         readings=batches(READINGS, readings, columns),
         raw=None if raw is None else batches(RAW, raw, raw_columns),
         work=len(readings) + len(raw or ()),
         blanks=_blanks(database, name) if names_in("logs") else None,
+        created_at=created_at,
     )
 
 

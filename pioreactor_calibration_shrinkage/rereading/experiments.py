@@ -16,9 +16,10 @@ from msgspec import Struct
 from ..errors import ShrinkageError
 from ..words import quoted
 
-BATCH_BYTES = 800_000
+BATCH_BYTES = 1_600_000  # larger batches save calls of numpy, and cost memory
 READINGS, RAW = "od_readings", "raw_od_readings"  # the host's tables
 UNIT, TIME, VALUE = "pioreactor_unit", "timestamp", "od_reading"
+HOURS = "hours_since_experiment_created"
 
 _KNOWN = (UNIT, TIME, VALUE, "experiment", "angle", "channel")
 _ROW_END = "\x1e"
@@ -43,6 +44,7 @@ class Experiment(Struct, frozen=True, kw_only=True):
     raw: Iterator[Batch] | None  # None if nothing says which readings were calibrated
     work: int  # for a progress bar
     blanks: Blanks | None = None  # only the leader's log has them
+    created_at: int | None = None  # seconds since 1970, where the column `HOURS` is still to be worked out
 
 
 @contextmanager

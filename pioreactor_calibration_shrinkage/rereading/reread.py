@@ -18,7 +18,7 @@ from ..options import EVERY_UNIT
 from ..pooling.curve import Curve
 from ..results import Finding, Severity, worst_first
 from ..words import counted, listed, quoted
-from .experiments import RAW, VALUE, Experiment
+from .experiments import HOURS, RAW, VALUE, Experiment
 from .growth import fastest_rate, thinned
 from .output import ADDED, csv_text, new_file
 from .signals import RawSignals, Sensor, sensors_in, signals_under, subtracted, times_and_values
@@ -143,6 +143,8 @@ def reread(
                     signals = raw.behind(sensor, when, signals + blank)
                 found[rows] = tally.add(when, values[rows], signals)
             cells: dict[str, Any] = batch.columns | {VALUE: values}
+            if experiment.created_at is not None:  # here, since SQLite takes several times as long
+                cells[HOURS] = ((np.floor(times) - experiment.created_at) / 3600).round(12)
             flags = np.where(np.isnan(found[:, -1]), np.array(None), found[:, -1] == 1)
             kept = [cells.get(name, [""] * values.size) for name in header]
             file.write(csv_text([*kept, *found[:, :-1].round(6).T, flags]))

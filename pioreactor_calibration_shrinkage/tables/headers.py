@@ -38,7 +38,6 @@ MAYBE_UNIT = Header(
 )
 
 _SUMMARY = r"(?:grand |sub)?totals?|sum|mean|average|avg|median|s\.?d|sem|std?\.? ?dev|cv|slope|intercept"
-_SUMMARY_CELL = re.compile(f"(?:{_SUMMARY})[.:]?", re.I)
 _ASIDE = re.compile(
     rf"(?<![a-z])(?:{_SUMMARY}|temp|temperature|time|notes?|comments?|dilution|corrected)(?![a-z])", re.I
 )
@@ -107,7 +106,7 @@ def is_numbering(marks: Iterable[str]) -> bool:
 
 
 def is_summary(cell: str) -> bool:
-    return _SUMMARY_CELL.fullmatch(cell) is not None
+    return re.fullmatch(f"(?:{_SUMMARY})[.:]?", cell, re.I) is not None
 
 
 def is_aside(heading: Heading) -> bool:

@@ -64,7 +64,8 @@ def _measured_rows(block: Block, separator: str) -> tuple[list[Row], list[str]]:
     """Without summaries and footers, and the sentences that say so."""
     roles, width = block.layout.roles, len(block.heads)
     keys = {0, *roles.get("unit", ()), *roles["x"]}
-    summaries = {row.number for at in keys for row in block.rows if is_summary(row.at(at))}
+    words = set(filter(is_summary, {row.at(at) for at in keys for row in block.rows}))
+    summaries = {row.number for at in keys for row in block.rows if row.at(at) in words}
     rows = [row for row in block.rows if row.number not in summaries]
     outside = {row.number for row in block.titles if sum(map(is_numeric, row.cells)) > 1}
     while rows[1:] and _is_footer(rows[-1], roles):
