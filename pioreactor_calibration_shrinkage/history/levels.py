@@ -14,22 +14,22 @@ from .series import Array, Indices, Mask, Series
 from .smoothing import Sizes, Smoothed, smooth
 
 CERTAIN = 12.0  # squared standard errors: such a jump is taken for a step, and smaller ones are weighed
-RECENT = 24  # gaps in which those are weighed. An earlier one hardly reaches the present level
-# A step is small, large, like the cluster's certain ones, or like the mean jump at the last calibrations.
-SMALL, LARGE, ALIKE, COMMON = 0.08, 0.25, 0.12, 0.025  # their standard deviations; the third is a prior
-# What may be usual in a cluster: the steps of each kind per history, and last the odds of that.
-ANY_TIME = np.array([(0.03, 0.03, 0.03, 0, 6), (0.6, 0.05, 0, 0, 3), (0, 0.5, 0, 0, 2), (0, 0, 0.4, 0, 3)])
-# People recalibrate because something changed: likewise, the chance of a step before a last calibration.
-LATE = np.array([(0, 0, 0, 0, 6), (0.95, 0.03, 0, 0, 2), (0, 0, 0, 0.9, 0.5)])
-WARINESS = 5.0  # small late steps often go unseen, so the variance gives them this many times the odds
-STRAY = 0.01  # the least that a certain step counts for a kind, so that one odd step rules out none
+# The standard deviations of those: a small one, a large one, and one like the mean of the last jumps.
+SMALL, LARGE, COMMON = 0.08, 0.25, 0.025
+# What may be usual in a cluster. People recalibrate because something changed, so the last gap is special.
+HABITS = np.array(
+    [
+        # A unit's odds of a small and a large step at any time; of a small and a common one last; a weight.
+        (0.03, 0.06, 0, 0, 6),
+        (0.6, 0.05, 0, 0, 3),
+        (0, 0.5, 0, 0, 4),
+        (0.03, 0.1, 20, 0, 8),
+        (0.03, 0.1, 0, 9, 1),
+    ]
+)
 CAUTION = 1.2  # 1 would minimise the error relative to the last calibration's; more makes a loss count extra
 NEGLIGIBLE = 1e-3  # the weight of a size that a refit need not try
 SIMILAR = 1.5  # a refit uses the earlier sizes while its variances are within this factor of theirs
-
-# Each pair of a row of ANY_TIME and one of LATE is a habit. The axes are (habit, any time or late, kind).
-_HAZARDS = np.stack(np.broadcast_arrays(ANY_TIME[:, None, :-1], LATE[:, :-1]), axis=2).reshape(-1, 2, 4)
-_ODDS = np.stack([np.outer(ANY_TIME[:, -1], LATE[:, -1] * [1, each, 1]).ravel() for each in (1, WARINESS)])
 
 
 class Learnt(Struct, frozen=True):
@@ -50,14 +50,6 @@ class Histories(Struct, frozen=True):
     variance: Array  # the mean squared error of `level`, with the operator's error
     operator_error: float  # of a whole calibration, in log terms: as learnt, or else the median stated one
     learnt: Learnt | None = None  # None where the repeats are too few
-
-
-class _Steps(Struct, frozen=True):
-    certain: Mask
-    usual: float  # the mean and variance of a step that is like the certain ones
-    usual_variance: float
-    jump: Array  # what each gap's jump seems to be, given the steps in other gaps
-    variance: Array
 
 
 def follow(series: Series, operator_error: Array | float | None, start: Histories | None = None) -> Histories:
@@ -88,22 +80,21 @@ def follow(series: Series, operator_error: Array | float | None, start: Historie
     table = _Table.of(series, gaps)
     noises = np.concatenate([table.lay_out(noise[gaps.before], 1.0), noise[None, series.last, None]])
     noises = noises + unknown[:, None] * sizes.operator
-    smoothed, steps = _find_steps(table, gaps, moves, scatter + gaps.doubt, noises, sizes)
-    # Half of the hazard comes with time, and half with the decision to recalibrate.
-    exposure = table.lay_out(1 + gaps.elapsed)[..., 0] / (2 * moves.size / np.count_nonzero(repeats))
-    (weights, wary), (move, wary_move), (_, square) = _weigh_steps(smoothed, steps, exposure)
+    smoothed, certain = _find_steps(table, gaps, moves, scatter + gaps.doubt, noises, sizes)
+    weights, move, square = _weigh_steps(smoothed, table.lay_out(np.ones(moves.size)), certain)
 
     # While the operator's error is in doubt, the level leans to the sizes under which the last calibration
     # is good, so that history does no harm, and its variance to those under which that is bad.
-    careful, sloppy = _normalised(weights / noises[-1] ** CAUTION), _normalised(wary * noises[-1])
+    careful = _normalised(weights / noises[-1] ** CAUTION)
+    sloppy = _normalised(weights * np.sqrt(noises[-1]))
     correction = (careful * (smoothed.correction + move)).sum(axis=1)
     miss = smoothed.correction - correction[:, None]
-    variance = (sloppy * (smoothed.variance + miss**2 + 2 * miss * wary_move + square)).sum(axis=1)
+    variance = (sloppy * (smoothed.variance + miss**2 + 2 * miss * move + square)).sum(axis=1)
 
     if unknown.any():
         error = float(weights @ np.sqrt(sizes.operator))
     stepped = np.zeros(noise.size, dtype=np.bool_)
-    stepped[gaps.after] = steps.certain[table.gap, table.unit]
+    stepped[gaps.after] = certain[table.gap, table.unit, 0]
     noise = noise + unknown[series.unit] * (weights @ sizes.operator)
     needed = (careful + sloppy).max(axis=0) > NEGLIGIBLE
     learnt = Learnt(screened, stepped, noise, sizes, weights, smoothed, needed, variances)
@@ -132,25 +123,22 @@ class _Table(Struct, frozen=True):
 
 def _find_steps(
     table: _Table, gaps: Gaps, moves: Array, scatter: Array, noise: Array, sizes: Sizes
-) -> tuple[Smoothed, _Steps]:
+) -> tuple[Smoothed, Mask]:
     """Start from the plain jumps, and add or drop a step per unit until all that are CERTAIN remain."""
     plain = moves**2 > CERTAIN * scatter
-    usual = float(moves[plain].sum() / max(1, plain.sum()))
+    # A cluster's steps tend to be alike, as when each is new tubing. An odd one is not pulled in.
+    usual = moves[plain].sum() / max(1, plain.sum())
     misfit = (moves - usual) ** 2 - scatter
-    usual_variance = float((max(0.0, misfit[plain].sum()) + ALIKE**2) / (plain.sum() + 1))
-    freedom = table.lay_out(np.maximum(usual_variance, misfit - 3 * scatter))  # an odd step is not pulled in
-    change, elapsed, certain = (
-        table.lay_out(gaps.change),
-        table.lay_out(gaps.elapsed),
-        table.lay_out(plain) > 0,
-    )
+    spread = (max(0.0, misfit[plain].sum()) + SMALL**2) / (plain.sum() + 1)
+    freedom = table.lay_out(np.maximum(spread, misfit - 3 * scatter))
+    change, elapsed = table.lay_out(gaps.change), table.lay_out(gaps.elapsed)
     motion = table.lay_out(gaps.doubt, 1e8) + elapsed * sizes.walk  # nothing carries across the padding
-    loners = np.zeros(table.shape[1], dtype=np.bool_)
+    proposed, loners = table.lay_out(plain) > 0, np.zeros(table.shape[1], dtype=np.bool_)
     for _ in range(MOST_ROUNDS):
+        certain = proposed
         smoothed = smooth(change - usual * certain, elapsed, noise, motion + freedom * certain, sizes, loners)
         jump = smoothed.score / smoothed.information + usual * certain
-        variance = np.maximum(1 / smoothed.information - freedom * certain, 1e-10)
-        steps, sign = _Steps(certain[..., 0], usual, usual_variance, jump, variance), 1 - 2 * certain
+        variance, sign = np.maximum(1 / smoothed.information - freedom * certain, 1e-10), 1 - 2 * certain
         # One failing tube among many hardly widens the spread of the wear, and would be taken for a step.
         doubt = np.maximum(1 / smoothed.own_information - smoothed.wear_variance, 1e-10)
         oddity = (smoothed.own_wear - smoothed.wear) ** 2 / doubt * ~loners[:, None]
@@ -164,50 +152,44 @@ def _find_steps(
         if gain.max() <= 1:
             break
         made = (gain > 1) & (np.arange(len(gain))[:, None] == gain.argmax(axis=0))
-        certain, loners = certain ^ made[:-1, :, None], loners | made[-1]
-    return smoothed, steps
+        proposed, loners = certain ^ made[:-1, :, None], loners | made[-1]
+    return smoothed, certain
 
 
-def _weigh_steps(smoothed: Smoothed, steps: _Steps, exposure: Array) -> tuple[Array, Array, Array]:
+def _weigh_steps(smoothed: Smoothed, is_gap: Array, certain: Mask) -> tuple[Array, Array, Array]:
     """Average over one further step per unit, of any kind and in any gap, and over the cluster's habits.
 
     Returns the sizes' weights, and what this adds to the mean and mean square of a level under each.
-    Each of the three comes twice: for the level, and with WARINESS for its variance.
     """
-    whole = (smoothed.score, smoothed.information, smoothed.reach, steps.jump, steps.variance, exposure)
-    score, information, reach, jump, variance, exposure = (each[-RECENT:] for each in whole)
-    certain, likeliest = steps.certain[-RECENT:], smoothed.log_weight.argmax()
-    common = np.average(jump[-1, :, likeliest], weights=1 / (variance[-1, :, likeliest] + COMMON**2))
-    means = np.array([0, 0, steps.usual, common])[:, None, None, None]
-    spreads = np.array([SMALL**2, LARGE**2, steps.usual_variance, COMMON**2])[:, None, None, None]
-
-    # With a step of each kind in a gap: the gain in likelihood, and the move of the level.
-    precision = 1 / (variance + spreads)
-    pull, lever = (jump - means) * precision, reach / information
-    gain = np.exp(np.minimum(score**2 / information - (jump - means) * pull, 600) / 2)
-    gain *= np.sqrt(precision / information)
-    move = lever * (score - pull)
-    square = move**2 + lever**2 * (information - precision)
-
-    places = np.stack([exposure, np.zeros_like(exposure)])
-    places[1, -1] = exposure[-1] > 0
-    free, (any_time, late) = places * ~certain, _HAZARDS.sum(axis=2).T
-    # The sums over gaps and kinds, for each (habit, unit, size).
-    total, move, square = (
-        np.tensordot(_HAZARDS, free.transpose(2, 0, 1) @ each.swapaxes(1, 2), ((1, 2), (2, 0)))
-        for each in (gain, gain * move, gain * square)
+    likeliest = smoothed.log_weight.argmax()
+    score, information = smoothed.score[-1, :, likeliest], smoothed.information[-1, :, likeliest]
+    last_jump = np.average(score / information, weights=1 / (1 / information + COMMON**2))
+    any_gap, last_gap = slice(None), slice(-1, None)
+    per_history = is_gap.sum() / is_gap[-1].sum()
+    kinds = (  # as in HABITS: a step's mean and variance, where it may be, and how many gaps share its odds
+        (0.0, SMALL**2, any_gap, per_history),
+        (0.0, LARGE**2, any_gap, per_history),
+        (0.0, SMALL**2, last_gap, 1),
+        (last_jump, COMMON**2, last_gap, 1),
     )
-    total += 1 - np.outer(late, free[1, -1])[..., None]
-    # The number of a unit's steps is geometric, so that the likely numbers get all the prior's weight.
-    log_weights = np.log(
-        np.tensordot(_HAZARDS, places[:, None, certain, None] * (gain[:, certain] + STRAY), 2)
-    )
-    log_weights = log_weights.sum(axis=1) + np.log(total).sum(axis=1) + smoothed.log_weight
-    log_weights -= np.log1p(np.outer(any_time, exposure.sum(axis=0))) @ (1 + certain.sum(axis=0))[:, None]
-    weights = _ODDS[..., None] * np.exp(np.maximum(log_weights - log_weights.max(), -100))
-    shares = weights / weights.sum(axis=1, keepdims=True)
-    move, square = (np.einsum("phs,hus->pus", shares, each / total) for each in (move, square))
-    return _normalised(weights.sum(axis=1)), move, square
+    sums = []
+    for mean, variance, where, count in kinds:
+        odds = (is_gap * ~certain)[where] / count
+        # Given a step there: its mean and variance, the gain in likelihood, and the move of the level.
+        doubt = 1 / (smoothed.information[where] + 1 / variance)
+        size = doubt * (smoothed.score[where] + mean / variance)
+        gain = np.sqrt(doubt / variance) * np.exp(np.minimum(size**2 / doubt - mean**2 / variance, 600) / 2)
+        reach = smoothed.reach[where]
+        terms = (np.ones_like(gain), gain, gain * reach * size, gain * reach**2 * (size**2 + doubt))
+        sums.append([(odds * each).sum(axis=0) for each in terms])
+    # From here the axes are (habit, unit, size). The 1 is for no further step.
+    prior, posterior, move, square = np.tensordot(HABITS[:, :-1], sums, 1).swapaxes(0, 1)
+    log_weights = np.log(HABITS[:, -1:]) + np.log((1 + posterior) / (1 + prior)).sum(axis=1)
+    evidence = np.logaddexp.reduce(log_weights)
+    habits = np.exp(log_weights - evidence)[:, None] / (1 + posterior)
+    log_weights = smoothed.log_weight + evidence
+    weights = _normalised(np.exp(np.maximum(log_weights - log_weights.max(), -100)))
+    return weights, (habits * move).sum(axis=0), (habits * square).sum(axis=0)
 
 
 def _normalised(weights: Array) -> Array:

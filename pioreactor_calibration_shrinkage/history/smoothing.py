@@ -11,8 +11,7 @@ from msgspec import Struct
 from .screening import FAST_WEAR
 from .series import Array, Mask
 
-USUAL_SCATTER = 0.03  # between successive calibrations, beyond their points' noise: the prior's median
-NODES = 6  # of that scatter, for each regime
+NODES = 6  # guesses, for each regime, at the scatter of successive calibrations beyond their points' noise
 # How a cluster may move between steps. Wear is per interval, in log terms.
 REGIMES = np.array(
     [
@@ -20,12 +19,10 @@ REGIMES = np.array(
         (0.0, 1e-4, 1e-4, 9.0),
         (0.1, 0.003, 0.001, 3.5),
         (0.35, 0.01, 0.003, 1.5),
-        (1.0, 0.01, 0.003, 2.5),
+        (1.0, 0.02, 0.005, 3.5),
         (0.0, 0.01, 0.004, 2.0),
-        (0.0, 0.02, 0.01, 2.0),
-        (0.0, 0.04, 0.02, 1.5),
-        (0.0, 0.05, 0.04, 1.0),
-        (1.0, 0.04, 0.02, 1.0),
+        (0.0, 0.02, 0.01, 3.0),
+        (0.0, 0.05, 0.03, 2.0),
     ]
 )
 
@@ -43,16 +40,10 @@ class Sizes(Struct, frozen=True):
     def around(cls, seen: float, noise: float, count: int) -> Sizes:
         """A grid over what `count` gaps allow, whose variance seems to be `seen`, `noise` included."""
         width = np.exp(0.3 + 6 / np.sqrt(count))  # about three standard errors of a variance from medians
-        # Steps and wear inflate the median, so the grid reaches further down than up.
-        high, low = seen * width - noise, seen / width**1.25 - noise
-        scatter = np.geomspace(max(low, min(high, noise) / 30), high, NODES)
-        # Each node has the log-logistic prior's mass about it. The lowest may stand for all below it too.
-        step = np.sqrt(scatter[1] / scatter[0])
-        edges = np.append(scatter[0] / step if low > 0 else 0.0, scatter * step)
-        mass = -np.diff(1 / (1 + (edges / USUAL_SCATTER**2) ** 0.8))
+        high, low = seen * width - noise, seen / width - noise
+        scatter = np.tile(np.geomspace(max(low, min(high, noise) / 30), high, NODES), len(REGIMES))
         share, mean_wear, spread, odds = np.repeat(REGIMES.T, NODES, axis=1)
-        scatter, mass = np.tile([scatter, mass], len(REGIMES))
-        return cls(scatter * (1 - share) / 2, scatter * share, mean_wear**2, spread**2, np.log(odds * mass))
+        return cls(scatter * (1 - share) / 2, scatter * share, mean_wear**2, spread**2, np.log(odds))
 
 
 class Smoothed(Struct, frozen=True):
