@@ -113,6 +113,12 @@ def test_numbered_vials_can_head_columns_or_rows(saved):
     assert points(saved("Vial,0,0.5 / 0,9,5 / 1,8,4 / 2,7,3")) == expected
 
 
+@pytest.mark.parametrize(("last", "more"), [("Total,1,37", {}), ("p3,0,2", {"p3": [(0, 2)]})])
+def test_one_odd_row_does_not_merge_the_units(saved, last, more):
+    rows = [f"{unit},{x},{y}" for unit, own in POINTS.items() for x, y in own]
+    assert points(saved(" / ".join(["Sleeve,OD600,Voltage", *rows, last]))) == POINTS | more
+
+
 def test_plain_names_are_units_where_their_columns_agree(saved):
     assert list(points(saved("OD,Ann,Bo,Cy / 0,1,1,2 / 1,5,6,7 / 2,9,9,13"))) == ["Ann", "Bo", "Cy"]
 

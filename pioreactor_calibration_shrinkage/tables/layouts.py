@@ -76,7 +76,9 @@ class Body(Struct, frozen=True):
             if x is None or is_numeric(row.at(x)):
                 standards[key].add("" if x is None else row.at(x))
         seen = [(key[:-1], each) for key, own in standards.items() for each in own]
-        return len(set(seen)) < len(seen) and (x is None or all(len(own) > 1 for own in standards.values()))
+        # Half will do: a row of totals, or a unit with only its blank, must not hide the units.
+        are_whole = 2 * sum(len(own) > 1 for own in standards.values()) >= len(standards)
+        return len(set(seen)) < len(seen) and (x is None or are_whole)
 
     def agree(self, columns: Sequence[int], within: float = 10) -> bool:
         """Whether the columns rise and fall together, and are `within` so many times one another."""
