@@ -52,7 +52,7 @@ def likeliest_shape(
     vial, warp, row = _best(scores)
     root = candidates.roots[row]
     if len(candidates.warps) > 1:
-        root = _blend(candidates, scores, warp, shared.frame.position(shared.frame.grid[::2]))
+        root = _blend(candidates, scores, warp)
     coefficients, errors, _ = reduced.solved(vial, warp, root)
     return replace(
         shared,
@@ -106,11 +106,11 @@ def _with_likeliest_off(
     return max(tried, key=lambda each: each[1].max())
 
 
-def _blend(candidates: Candidates, scores: Array, chosen: int, grid: Array) -> Array:
+def _blend(candidates: Candidates, scores: Array, chosen: int) -> Array:
     """The root of one prior on the chosen warp's coefficients that leaves room for all likely candidates."""
     weights = np.exp(scores - scores.max()).sum(axis=0)
     sds = np.sqrt(weights / weights.sum() @ candidates.prior_sds**2)
-    grid = np.append(grid, np.linspace(0, 1, 12))  # the readings may go on past the curves
+    grid = np.append(np.linspace(0, 1, 24), np.linspace(0, 1, 40) ** 4)  # close together in every warp
     values = polynomials(np.stack([warp(grid)[0] for warp in candidates.warps]), sds.shape[1])
     translated = np.linalg.pinv(values[chosen]) @ np.hstack(list(values * sds[:, None]))
     return np.linalg.qr(translated.T)[1].T

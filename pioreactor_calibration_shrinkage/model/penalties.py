@@ -19,8 +19,9 @@ from .terms import (
 from .unknowns import Rows, Shared
 
 LEAST_VARIANCE = 3e-5**2  # exact data would drive the noise to zero
-# Terms that move x are first-order, and made from the curve's slope. Any larger, and the two run away.
-MOST_VARIANCE = np.where(np.isin(SOURCES, ["stretch", "shift", "vials"]), 0.25, 3.0) ** 2
+# Any larger, and the terms that are made from the curve run away with it.
+MOST_SDS = {"stretch": 0.25, "shift": 0.25, "vials": 0.25, "scale": 0.6, "scale_above_blank": 0.6}
+MOST_VARIANCE = np.array([MOST_SDS.get(source, 3.0) for source in SOURCES]) ** 2
 # Each calibration has its own multiples of the cluster's variances of noise and of shape, drawn towards 1
 # as if by this many readings. That makes them Student's t with these degrees of freedom.
 NOISE_FREEDOM, SHAPE_FREEDOM = 14.0, 6.0
@@ -66,13 +67,12 @@ def with_next_multiples(sweep: Sweep, rows: Rows) -> Rows:
     """Each row's noisiness and oddness."""
     counted, shapes = sweep.step.weight >= 1, slice(OFFSET + 1, None)
     noise = NOISE_FREEDOM + rows.noisiness * squares(sweep.residuals * counted)
+    remoteness = rows.remoteness * squares(sweep.effects[:, SCALE : OFFSET + 1]) / REMOTE_SD**2
     shape = SHAPE_FREEDOM + rows.oddness * squares(sweep.effects[:, shapes])
     return replace(
         rows,
         noisiness=noise / (NOISE_FREEDOM + (sweep.freedom * counted).sum(axis=1)),
-        remoteness=np.maximum(
-            rows.remoteness * squares(sweep.effects[:, SCALE : OFFSET + 1]) / REMOTE_SD**2, 1
-        ),
+        remoteness=np.maximum(remoteness / max(float(np.median(remoteness)), 1), 1),  # most are not far out
         oddness=shape / (SHAPE_FREEDOM + sweep.known[:, shapes].sum(axis=1)),
     )
 

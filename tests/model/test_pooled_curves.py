@@ -246,3 +246,12 @@ def test_two_standards_give_a_line():
     curve = fitted(od(standards=(1,) * 12)).units[0].curve
     line = np.interp(curve.x, curve.x[[0, -1]], curve.y[[0, -1]])
     assert np.abs(curve.y - line).max() < 0.01 * np.ptp(line)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_sensor_that_saturates_early_has_no_wild_stretch_between_its_standards(seed):
+    rng, x = np.random.default_rng(seed), np.linspace(0, 1, 12)
+    truths = [lambda x, a=a: 3 - a * x / (x + 0.1) for a in rng.lognormal(0, 0.2, 8)]
+    histories = [[(x, truth(x * rng.lognormal(0, 0.02, 12)) + rng.normal(0, 0.01, 12))] for truth in truths]
+    fit = fitted(simulated.Cluster("od90", histories, truths, x))
+    assert len(fit.units) == 8 and max(unit.curve.sd.max() for unit in fit.units.values()) < 0.15
