@@ -22,9 +22,10 @@ from .pooling.carrying import with_carried
 from .pooling.changes import UnitChange, change_of, is_worse, landmarks_of
 from .pooling.curve import Curve
 from .pooling.drafts import drafts_of
-from .pooling.fitted_pool import FittedPool, fit_pools
+from .pooling.fitted_pool import FittedPool
 from .pooling.left_alone import left_alone_findings
 from .pooling.scope import calibrations_in_use, choose, options_by_device
+from .pooling.sparse_slips import fit_without_slips
 from .results import Finding, combined, require_pools, worst_first
 from .words import TYPED_DIGITS, listed, number
 
@@ -57,7 +58,7 @@ def pool_device(inventory: Inventory, options: Options, *, for_checks: bool = Fa
     A fit that is only `for_checks` may lack the new calibrations, which cost more than the model does.
     """
     device, selection = str(options.device), choose(inventory, options)
-    fitted, left_alone = fit_pools(selection, options)
+    fitted, left_alone = fit_without_slips(selection, options)
     held = calibrations_in_use(inventory, options)
     in_use = {unit: Curve(each) for unit, each in held.items() if each.curve}
     fitted = [
@@ -117,7 +118,9 @@ def _pool_fit(fitted: FittedPool, inventory: Inventory, options: Options, in_use
     whole = replace(_subgroup(model.whole, []), converged=all(group.converged for group in model.groups))
     # Standards that disagree cannot convict a curve in use.
     findings = [
-        *unit_findings(changes, () if fitted.standards_disagree else in_use, options, words),
+        *unit_findings(
+            changes, () if fitted.standards_disagree else in_use, evidence.held_out.deciding, options, words
+        ),
         *evidence.findings,
     ]
     return _advised(

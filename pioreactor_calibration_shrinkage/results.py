@@ -17,6 +17,8 @@ from .words import percent
 Severity = Literal["urgent", "check", "note"]
 Advice = Literal["save", "no_gain", "fix_first"]
 
+LIKELY_GAIN = 0.85  # of the own fits' error: worth having, even where few standards cannot prove it
+
 
 class Finding(Struct, frozen=True):
     """One thing to do. Both texts are whole sentences, and the problem names the unit."""
@@ -56,8 +58,14 @@ class Contest(Struct, frozen=True):
     not_in_json: ClassVar[tuple[str, ...]] = ("topic",)
 
     @property
+    def is_likely_gain(self) -> bool:
+        return self.outcome == "gain" or self.pooled.percent < LIKELY_GAIN * self.own.percent
+
+    @property
     def figures(self) -> str:
         pooled, own = (percent(each.percent / 100) for each in (self.pooled, self.own))
+        if pooled == own:  # rounding would hide the difference that the verdict speaks of
+            pooled, own = (f"{each.percent:.3g}%" for each in (self.pooled, self.own))
         caveat = ", which has the advantage of sharing their calibration's error" * self.favours_own
         return f"{pooled} error {self.topic}, against {own} unpooled{caveat}"
 

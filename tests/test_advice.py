@@ -18,6 +18,7 @@ import pioreactor_calibration_shrinkage as shrinkage
 from pioreactor_calibration_shrinkage.calibrations.record import CurveData, Poly
 from pioreactor_calibration_shrinkage.calibrations.yaml_format import encode
 from pioreactor_calibration_shrinkage.cli.main import shrinkage as command
+from pioreactor_calibration_shrinkage.results import Contest, Score
 
 STANDARDS = (1.6, 1.2, 0.85, 0.5, 0.25, 0.1, 0.0)
 DRAWS = range(4)
@@ -251,3 +252,119 @@ def test_a_sound_pump_with_an_odd_rate_gets_its_curve_and_a_word():
     fit = shrinkage.pool(replace(inventory, calibrations=(narrow, *inventory.calibrations[1:])))
     assert "pio0" in fit.curves and [each.unit for each in fit.todo] == ["pio0"]
     assert "tubing" in fit.todo[0].remedy
+
+
+def pasted(finding):
+    return re.findall(r"--correct ([^ `]+)", finding.remedy)
+
+
+@pytest.mark.parametrize("seed", DRAWS)
+@pytest.mark.parametrize(
+    ("vials", "typed", "cause"),
+    [
+        ((0.5, 0.0), (0.0, 0.5), "swap"),
+        ((1.0, 0.4, 0.0), (1.0, 0.0, 0.4), "swap"),
+        ((0.5, 0.0), (0.05, 0.0), "decimal"),
+        ((0.5, 0.0), (50.0, 0.0), "decimal"),
+    ],
+)
+def test_a_slip_among_few_vials_is_named_and_its_remedy_puts_it_right(seed, vials, typed, cause):
+    inventory = sensors(seed, pio2=(vials, typed))
+    first = (fit := shrinkage.pool(inventory)).todo[0]
+    assert (first.unit, first.severity) == ("pio2", "urgent")
+    assert cause in first.problem and "LED" not in str(first)
+    assert all(worst_error(curve, int(unit[-1])) < 0.08 for unit, curve in fit.curves.items())
+    assert {curve.range for curve in fit.curves.values()} == {(0, 1.6)}
+    assert worst_error(shrinkage.pool(inventory, correct=pasted(first)).curves["pio2"], 2) < 0.08
+
+
+@pytest.mark.parametrize("seed", DRAWS)
+def test_several_slips_in_a_class_of_three_vial_units_do_not_spoil_the_rest(seed):
+    vials, rng = (1.0, 0.4, 0.0), np.random.default_rng(seed)
+    typed = [
+        *[vials] * 6,
+        (1.0, 4.0, 0.0),
+        (5.0, 0.4, 0.0),
+        (1.0, 0.0, 0.4),
+        (0.05, 0.4, 0.0),
+        (0.1, 0.4, 0.0),
+    ]
+    held = [calibrated(n, x, signal(n % 6, vials * rng.lognormal(0, 0.015, 3))) for n, x in enumerate(typed)]
+    fit = shrinkage.pool(builders.inventory(*held))
+    for unit in range(6):
+        assert fit.curves[f"pio{unit}"].read(signal(unit, 0.7)).value == pytest.approx(0.7, rel=0.08)
+    assert {f"pio{n}" for n in range(6, 11)} <= {each.unit for each in fit.todo if each.severity == "urgent"}
+
+
+def test_a_clear_gain_is_never_given_as_two_equal_figures():
+    contest = Contest(Score(21.4, 0.1), Score(20.6, 0.1), Score(0.8, 0.1), "gain", "on held-out points")
+    assert re.findall(r"[\d.]+%", contest.figures) == ["20.6%", "21.4%"]
+
+
+def dosed(unit, x, y):
+    return builders.pump(unit, x=x, y=y, curve=Poly((float(np.dot(x, y) / np.dot(x, x)), 0.0)))
+
+
+@pytest.mark.parametrize(
+    ("seconds", "volumes", "meant"),
+    [
+        ((0.5, 0.5, 1.0, 1.0, 1.5, 1.5), (0.45, 0.46, 8.9, 0.9, 1.35, 1.36), "8.9:0.89"),
+        ((0.5, 0.5, 1.0, 1.0, 1.5, 1.5), (0.45, 0.46, 0.89, 0.9, 0.135, 1.36), "0.135:1.35"),
+        ((0.5, 0.5, 1.0, 1.0, 5.0, 5.0), (5.0, 0.5, 1.0, 1.01, 4.97, 5.03), "5:0.5"),
+        ((1.0, 1.5), (8.9, 1.35), "8.9:0.89"),
+    ],
+)
+def test_a_misplaced_decimal_on_a_pump_is_in_the_volume(seconds, volumes, meant):
+    others = pumps(0, 0, allows_for_it=False).calibrations
+    inventory = builders.inventory(*others, dosed("pio9", seconds, volumes))
+    first = shrinkage.pool(inventory).todo[0]
+    assert pasted(first) == [f"pio9={meant}"]
+    assert first.severity == "urgent" or seconds[-1] == 5  # where long doses outweigh the slip
+    fit = shrinkage.pool(inventory, correct=pasted(first))
+    assert fit.units["pio9"].suspects == ()
+    assert fit.curves["pio9"].signal(1.0) == pytest.approx(volumes[1] / seconds[1], rel=0.04)
+
+
+@pytest.mark.parametrize("count", [1, 5])
+def test_a_pump_that_was_weighed_as_a_loss_is_urgent(count):
+    held = pumps(0, 0, allows_for_it=False).calibrations
+    losses = [dosed(each.unit, each.x, tuple(-y for y in each.y)) for each in held[:count]]
+    [finding] = shrinkage.pool(builders.inventory(*losses, *held[count:])).todo
+    assert finding.severity == "urgent" and "minus sign" in finding.remedy
+    assert not re.search(r"-\d", finding.problem)
+
+
+def test_a_curve_that_stops_short_is_said_to_and_is_not_called_wrong():
+    fit = shrinkage.pool(sensors(0, pio2=((0.5, 0.0), (0.5, 0.0))))
+    assert fit.advice == "save" and "stops at OD 0.5 on pio2" in fit.todo[0].problem
+    assert fit.todo[0].severity == "check" and abs(fit.units["pio2"].largest_change_percent) < 25
+
+
+def test_a_curve_in_use_that_is_off_a_thousandfold_is_urgent():
+    inventory = sensors(0)
+    edited = replace(inventory.calibrations[0], curve=Poly((250.0, 0.0)))
+    first = shrinkage.pool(builders.inventory(edited, *inventory.calibrations[1:])).todo[0]
+    assert (first.unit, first.severity) == ("pio0", "urgent")
+
+
+def test_on_a_second_run_only_the_unit_without_a_curve_is_a_reason_to_save():
+    inventory = sensors(0)
+    saved = [
+        replace(c.calibration, name="shrunk-a-cal", active=True)
+        for c in shrinkage.pool(inventory).curves.values()
+    ]
+    again = builders.inventory(
+        *inventory.calibrations,
+        *saved,
+        replace(sensors(1).calibrations[0], unit="pio9", curve=None, calibrated_on="pio9"),
+    )
+    verdict = shrinkage.pool(again).verdict
+    assert verdict.startswith("Save these 7 new curves: there is no curve yet on pio9.")
+
+
+def test_in_a_class_full_of_slips_every_urgent_remedy_is_on_one_screen(tmp_path):
+    slips = [(5.0, 0.0), (0.0, 0.5), (0.05, 0.0)]
+    odd = [calibrated(6 + n, slips[n % 3], signal(n % 6, (0.5, 0.0)) + n * 1e-4) for n in range(7)]
+    said = run(builders.inventory(*sensors(0).calibrations, *odd), tmp_path, "--dry-run").stdout
+    assert all(f"--correct {each.unit}=" in said for each in odd)
+    assert len(said.splitlines()) <= 45

@@ -173,7 +173,7 @@ INSTRUMENT = replace(
     form="blanked",
     depends_on_organism=True,
     noun="instrument",
-    repair="Check it, and measure its standards again",
+    repair="Check the instrument",
 )
 
 

@@ -111,7 +111,7 @@ def drift_verdict(
         verb = "needs" if len(needy) == 1 else "need"
         return f"{len(needy)} of {counted(len(units), 'unit')} {verb} a look: {listed(needy, MOST_NAMED)}."
     if shared:
-        return "The whole cluster changed together, and no single unit needs a look."
+        return "The units changed together, and no single one needs a look."
     if wearing := [unit for unit, each in units.items() if each.verdict == "wearing"]:
         return f"No unit is due yet, but there is slow wear on {listed(wearing, MOST_NAMED)}."
     if steady := sum(each.verdict == "steady" for each in units.values()):

@@ -167,7 +167,7 @@ def sensitivity(subject: Subject, progress: Progress | None = None) -> Sensitivi
         if (move := probes.move(probes.changes(subject.without([unit]), but=unit)))
     ]
     without = dict(sorted(moves, key=lambda item: -item[1].change_percent))
-    todo = worst_first([*pull_findings(pull, fitted), *_findings(degree, without, pull, fitted)])
+    todo = worst_first([*pull_findings(pull, fitted), *_findings(degree, without, fitted)])
     paths = np.array([path[step.lambda_a] for step in pull.sweep]).reshape(-1, *unshrunk.shape).mean(axis=2)
     return Sensitivity(
         device=fitted.pool.device,
@@ -234,19 +234,17 @@ def pull_findings(pull: Pull, fitted: FittedPool) -> Iterator[Finding]:
         yield Finding(
             None,
             "check",
-            f"The pull towards the cluster moves {pull.most_moved} by {percent(pull.moves_percent / 100)}.",
+            f"The pull towards the average moves {pull.most_moved} by {percent(pull.moves_percent / 100)}.",
             "Make sure that whole calibrations can be as far off as you said.",
         )
 
 
-def _findings(
-    degrees: DegreeSweep | None, without: dict[str, Move], pull: Pull, fitted: FittedPool
-) -> Iterator[Finding]:
+def _findings(degrees: DegreeSweep | None, without: dict[str, Move], fitted: FittedPool) -> Iterator[Finding]:
     if degrees and fitted.settings.degree and not degrees.on_plateau:
         problem = f"The curves depend on the degree that you set, {fitted.settings.degree}."
         yield Finding(None, "check", problem, "Leave the degree to the data.")
     for unit, move in list(without.items())[:1]:
-        if move.change_percent > pull.tolerance_percent:
+        if move.change_percent > NEGLIGIBLE[1]:
             problem = (
                 f"Without {unit}, {move.most_moved}'s curve moves by {percent(move.change_percent / 100)}."
             )
@@ -260,4 +258,4 @@ def _verdict(pull: Pull, todo: tuple[Finding, ...]) -> str:
     if not pull.on_plateau:
         return f"Yes: how hard the units are pulled together moves {pull.most_moved} by {moved}."
     text = f"The result barely depends on how hard the units are pulled together: none moves by over {moved}."
-    return f"{text} It does depend on what follows." if todo else text
+    return f"{text} It does depend on {todo[0].unit or 'the degree'}." if todo else text

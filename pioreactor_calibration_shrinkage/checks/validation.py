@@ -117,15 +117,19 @@ def _verdict(evidence: Contest | None, errors: dict[int, float], point: str) -> 
     text = f"No unit has a {point} to spare, so the curves cannot be checked."
     if evidence:
         outcome = {"gain": "helps", "no gain": "shows no clear gain", "loss": "does harm"}[evidence.outcome]
+        outcome = "probably helps" if evidence.outcome == "no gain" and evidence.is_likely_gain else outcome
         outcome = "cannot be judged by these points" if evidence.favours_own else outcome
         text = f"Pooling {outcome}: {evidence.figures}."
     if not errors:
         return text
-    counts = dict.fromkeys((min(errors), max((n for n in errors if n <= CLASS_VIALS), default=min(errors))))
+    first, last = min(errors), max((n for n in errors if n <= CLASS_VIALS), default=min(errors))
     figures = [
-        f"{percent(errors[n] / 100)} with {counted(n, point) if n else f'no {point}s'}" for n in counts
+        f"{percent(errors[n] / 100)} with {counted(n, point) if n else f'no {point}s'}" for n in (first, last)
     ]
-    return f"{text} A new reactor would be off by about {' and '.join(figures)}."
+    if errors[first] > CLEARLY_WORSE * errors[last]:
+        return f"{text} A new unit would be off by about {' and '.join(figures)}."
+    more = f", and {counted(last, point)} did no better here" * (last > first)
+    return f"{text} A new unit would be off by about {figures[0]}{more}."
 
 
 def _findings(
@@ -136,14 +140,12 @@ def _findings(
         yield Finding(None, "check", "Each unit's own fit does better than the pooled curves.", remedy)
     if not errors:
         remedy = f"Calibrate two units with three or more {point}s."
-        yield Finding(None, "check", "No reactor has a reading left to predict.", remedy)
+        yield Finding(None, "check", "No unit has a reading left to predict.", remedy)
     if any(more > CLEARLY_WORSE * fewer for fewer, more in pairwise(errors.values())):
         problem = f"One more {point} did worse here, since a slip among so few cannot be caught."
-        yield Finding(None, "check", problem, "Measure one more on a new reactor, as a check.")
+        yield Finding(None, "check", problem, "Measure one more on a new unit, as a check.")
     if errors and reactors <= 2:
-        problem = (
-            "With two reactors, each is predicted from the other alone, and how reactors differ is a guess."
-        )
+        problem = "With two units, each is predicted from the other alone, and how units differ is a guess."
         yield Finding(None, "check", problem, "Calibrate a third for a figure to rely on.")
 
 

@@ -126,7 +126,7 @@ def _findings(units: dict[str, NextVials], fitted: FittedPool) -> Iterator[Findi
         problem = f"No unit has enough {point}s to show the curve's shape."
         yield Finding(None, "check", problem, "Calibrate three units fully first.")
     if model.kinds:
-        problem = "This cluster has two kinds of unit, and a new one may be of either."
+        problem = "There are two kinds of unit, and a new one may be of either."
         yield Finding(None, "note", problem, f"Give it a {point} in the middle of the range too.")
     if error := model.whole.operator_error:
         problem = f"A whole calibration may be off by {percent(error)}, however many {point}s it has."

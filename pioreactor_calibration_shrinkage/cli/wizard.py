@@ -182,7 +182,7 @@ def _ask_settings(each_device: list[Options]) -> list[Options]:
     old_degree, old_pull = (AUTO if each is None else f"{each:g}" for each in (now.degree, now.lambda_a))
     question = f"Degree of the shared curve, 1 to {HIGHEST_DEGREE} or auto [{old_degree}]:"
     degree = console.ask(question, lambda text: Options.parse(degree=text), default=old_degree).degree
-    question = f"λ_A: 0 for no pull, 1 for halfway to the cluster, or auto [{old_pull}]:"
+    question = f"λ_A: 0 for no pull, 1 for halfway to the average, or auto [{old_pull}]:"
     pull = console.ask(question, lambda text: Options.parse(lambda_a=text), default=old_pull).lambda_a
     if pull is not None:
         each_device = [replace(each, operator_error=None, unit_operator_errors=()) for each in each_device]

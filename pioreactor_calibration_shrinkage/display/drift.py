@@ -21,7 +21,8 @@ def drift_section(found: Drift) -> Section:
     ]
     details: list[Block] = []
     if any(len(each.calibrations) > 1 for each in units.values()):
-        blocks.insert(0, _history_chart(dict(list(units.items())[:MOST_DRAWN])))
+        moved = [item for item in units.items() if item[1].verdict in ("stepped", "wearing")]
+        blocks.insert(0, _history_chart(dict((moved or list(units.items()))[:MOST_DRAWN])))
         panels = (Panel(_history_chart({unit: each}), each.verdict) for unit, each in units.items())
         details.append(Panels(tuple(panels), "Each calibration's scale. An upright line marks a change."))
     return section_for(found, blocks, [*details, *_changes(units), *_beta(found), *_notes(found)])
@@ -48,7 +49,7 @@ def _unit_cells(unit: str, each: UnitDrift, words: Device) -> dict[str, str]:
 
 def _caption(found: Drift) -> str:
     has_due = any(each.due is not None for each in found.units.values())
-    due = f"Due: it has probably drifted by {TOLERANCE:.0%} since its last calibration. " if has_due else ""
+    due = f"A unit is due once it has probably drifted by {TOLERANCE:.0%}. " if has_due else ""
     return due + ("" if found.words.form == "proportional" else "A bend in a curve is no fault.")
 
 

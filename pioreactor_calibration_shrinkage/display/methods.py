@@ -130,8 +130,8 @@ def _errors(found: Validation) -> Iterator[str]:
     if scores := found.against_readings.leave_one_reactor_out:
         errors = [f"{in_percent(score.percent)} with {count}" for count, score in scores.items()]
         yield (
-            f"In {found.folds}-fold cross-validation over whole reactors, the mean error on a new "
-            f"reactor's other readings was {listed(errors)} of its own {point}s."
+            f"In {found.folds}-fold cross-validation over whole units, the mean error on a new "
+            f"unit's other readings was {listed(errors)} of its own {point}s."
         )
     if held_out or scores:
         yield f"Errors are absolute, and relative to the value plus {BLANK_ALLOWANCE:.0%} of the range."

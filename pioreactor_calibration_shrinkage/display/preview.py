@@ -21,7 +21,7 @@ def preview_section(fit: Fit) -> Section:
         [curves_chart(changes[:1], fit.words), changes_table(changes, fit.words)] if changes else []
     )
     details = [block for pool in fit.pools if pool.units for block in pool_details(pool, len(fit.pools) > 1)]
-    return section_for(fit, [*blocks, *map(Text, (*fit.notes, *_by_hand(fit)))], details)
+    return section_for(fit, [*blocks, *map(Text, (*_pooled_apart(fit), *fit.notes, *_by_hand(fit)))], details)
 
 
 def changes_table(changes: Sequence[UnitChange], words: Device) -> Table:
@@ -103,6 +103,14 @@ def _usable_range(change: UnitChange, words: Device) -> str:
     return "none" if ends is None else f"{number(ends[0], 2)} to {number(ends[1])}"
 
 
+def _pooled_apart(fit: Fit) -> Iterator[str]:
+    if (
+        len(pools := [f"{pool.heading} on {listed(list(pool.units), 4)}" for pool in fit.pools if pool.units])
+        > 1
+    ):
+        yield f"Pooled apart: {'; '.join(pools)}."
+
+
 def _by_hand(fit: Fit) -> Iterator[str]:
     """What became of the points that the user named."""
     fates: dict[str, dict[str, dict[str, None]]] = defaultdict(lambda: defaultdict(dict))
@@ -130,7 +138,7 @@ def _evidence(found: Glance) -> Iterator[str]:
     contest, pull = found.held_out.deciding, found.sensitivity
     yield f"Checked: {contest.figures}." if contest else "Held-out error: unknown, with no point to spare."
     moved = in_percent(max(pull.moves_percent, 0.1))
-    yield f"The pull towards the cluster (λ_A) moves no unit by more than about {moved} ({pull.most_moved})."
+    yield f"The pull towards the average (λ_A) moves no unit by more than about {moved} ({pull.most_moved})."
     verdicts = defaultdict(list)
     for unit, verdict in found.drift.items():
         verdicts[verdict].append(unit)

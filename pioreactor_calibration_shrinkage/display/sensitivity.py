@@ -27,7 +27,7 @@ def sensitivity_section(found: Sensitivity) -> Section:
 
 def _summary(found: Sensitivity) -> Table:
     pull, degrees = found.lambda_a, found.degree
-    rows = [("No pull towards the cluster", pull.most_moved, pull.moves_percent)]
+    rows = [("No pull towards the average", pull.most_moved, pull.moves_percent)]
     if degrees and degrees.sweep:
         nearest = min(degrees.sweep, key=lambda step: step.change_percent)
         rows.append(
@@ -61,7 +61,7 @@ def _chart(found: Sensitivity) -> Chart:
     spans += [Span("chosen", pull.chosen, pull.chosen)] if lowest <= pull.chosen <= highest else []
     return Chart(
         title="How each unit moves with the pull",
-        x_label="Pull towards the cluster",
+        x_label="Pull towards the average",
         y_label="Change (%)",
         traces=tuple(traces),
         spans=tuple(spans),

@@ -13,7 +13,9 @@ from .wrapping import WIDTH, wrap
 
 GAP = "  "
 MOST_FINDINGS = 6
+MOST_URGENT = 10
 MOST_ROWS = 8
+MOST_LINES = 45  # beyond it the chart gives way to the to-do list
 MARKS = {"urgent": "!!", "check": "!", "note": "-"}
 _NUMERIC = re.compile(r"[-+±<>]?([\d.,]+(e[-+]\d+)?%?)?")
 
@@ -33,25 +35,26 @@ def render_blocks(blocks: Sequence[Block]) -> str:
 def _section_text(section: Section, details: bool) -> str:
     heading = _paragraph(section.heading)
     head = [heading, "=" * min(len(heading), WIDTH), _paragraph(section.verdict)]
+    top = ["\n".join(filter(None, head)), "\n".join(_todo_lines(section.todo, details))]
     blocks = (*section.blocks, *section.details) if details else list(map(_shortened, section.blocks))
-    parts = [
-        "\n".join(filter(None, head)),
-        "\n".join(_todo_lines(section.todo, details)),
-        render_blocks(blocks),
-    ]
-    return "\n\n".join(filter(None, parts))
+    text = "\n\n".join(filter(None, [*top, render_blocks(blocks)]))
+    if details or text.count("\n") < MOST_LINES:
+        return text
+    without_charts = render_blocks([each for each in blocks if not isinstance(each, Chart)])
+    return "\n\n".join(filter(None, [*top, without_charts]))
 
 
 def _todo_lines(todo: Sequence[Finding], details: bool) -> Iterator[str]:
     """Whatever is cut, the units that need attention are all named."""
-    shown = todo if details or len(todo) <= MOST_FINDINGS else todo[: MOST_FINDINGS - 1]
+    room = min(max(sum(each.severity == "urgent" for each in todo), MOST_FINDINGS - 1), MOST_URGENT)
+    shown = todo if details or len(todo) <= room + 1 else todo[:room]
     for finding in shown:
         yield _paragraph(f"{MARKS[finding.severity]} {finding}")
     if rest := todo[len(shown) :]:
-        units = list(dict.fromkeys(each.unit or "the cluster" for each in rest))
-        yield _paragraph(
-            f"{MARKS[rest[0].severity]} {len(rest)} more, on {listed(units, 40)}: see `--details`."
-        )
+        units = list(dict.fromkeys(each.unit for each in rest if each.unit))
+        units += ["others"] if units and not all(each.unit for each in rest) else []
+        where = f", on {listed(units, 40)}" if units else ""
+        yield _paragraph(f"{MARKS[rest[0].severity]} {len(rest)} more{where}: see `--details`.")
 
 
 def _shortened(block: Block) -> Block:

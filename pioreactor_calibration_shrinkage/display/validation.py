@@ -24,17 +24,15 @@ def _new_reactor(found: Validation) -> Iterator[Block]:
     if not errors:
         return
     counts = tuple(map(float, errors))
-    traces = [Trace(name="new reactor", style="line", x=counts, y=tuple(errors.values()))]
-    rows = [
-        (f"New reactor, {counted(n, point)}", errors[n], measured.leave_one_reactor_out[n]) for n in errors
-    ]
+    traces = [Trace(name="new unit", style="line", x=counts, y=tuple(errors.values()))]
+    rows = [(f"New unit, {counted(n, point)}", errors[n], measured.leave_one_reactor_out[n]) for n in errors]
     if found.random_rows is not None and measured.random_rows:
         traces.append(
             Trace(name="random rows", style="dashed", x=counts, y=(found.random_rows,) * len(counts))
         )
         rows.append(("Random rows (naive)", found.random_rows, measured.random_rows))
     x_label = f"{point.capitalize()}s measured on it"
-    yield Chart(title="A new reactor's error", x_label=x_label, y_label="Error (%)", traces=tuple(traces))
+    yield Chart(title="A new unit's error", x_label=x_label, y_label="Error (%)", traces=tuple(traces))
     yield table_of(
         (
             {
@@ -56,12 +54,11 @@ def _with_data(found: Validation) -> Iterator[Block]:
 
     how = "one at a time" if found.folds == found.reactors else f"in {found.folds} groups"
     yield Text(
-        f"The reactors were left out {how}. Errors are in {found.words.used.label}; ± is one standard error."
+        f"The units were left out {how}. Errors are in {found.words.used.label}; ± is one standard error."
     )
     if found.optimism is not None and found.optimism > CLEARLY_OPTIMISTIC:
         yield Text(
-            f"For a new reactor with no data, random rows are {number(found.optimism, 2)} times "
-            "too optimistic."
+            f"For a new unit with no data, random rows are {number(found.optimism, 2)} times too optimistic."
         )
     if held_out := found.held_out:
         used, title = found.words.used, f"Held-out {found.words.point}s"
@@ -86,9 +83,11 @@ def _levels(found: Validation) -> Iterator[Block]:
     """Why random rows flatter."""
     if shares := found.variance_percent:
         parts = [
-            f"{in_percent(share)} between {level}s" for level, share in shares.items() if share is not None
+            f"{in_percent(share)} between {level.replace('reactor', 'unit')}s"
+            for level, share in shares.items()
+            if share is not None
         ]
-        yield Text(f"The variance about the cluster's curve lies {listed(parts)}.")
+        yield Text(f"The variance about the average curve lies {listed(parts)}.")
     if lags := sorted({lag for each in found.autocorrelation.values() for lag in each}):
         yield table_of(
             (
@@ -97,5 +96,5 @@ def _levels(found: Validation) -> Iterator[Block]:
                 for name, each in found.autocorrelation.items()
                 if each
             ),
-            "Near 1, a reading gives its neighbours away, which is why whole reactors are held out.",
+            "Near 1, a reading gives its neighbours away, which is why whole units are held out.",
         )

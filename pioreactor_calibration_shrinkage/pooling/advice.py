@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from ..calibrations.devices import UNKNOWN_VOLTAGE, Device
 from ..options import Options
-from ..results import Advice, Contest, Finding, worst_first
+from ..results import LIKELY_GAIN, Advice, Contest, Finding, worst_first
 from ..words import counted, listed, number, percent
 from .changes import UnitChange
 from .left_alone import FAR_OFF, misreading
@@ -17,7 +17,6 @@ from .slips import own_slips, shared_slips
 FEWEST_TO_CHECK = 3  # standards: a unit's own scale and offset can take up any two
 NOTICEABLE = 0.03  # an error of the curve in use, beyond all doubt, that is worth a new one
 SLIGHT_PERCENT = 1.0  # a change that nobody could pipette or weigh
-LIKELY_GAIN = 0.85  # of the own fits' held-out error: worth saving, even where few standards cannot prove it
 LEAST_GAIN_PERCENT = 0.5  # a smaller expected gain is not worth a new calibration
 ODD_SCALE = 2.5  # times the average unit's response, or that much less
 MOST_NAMED = 4  # in a verdict
@@ -25,14 +24,19 @@ UNNAMED = "a curve that names no organism"
 
 
 def unit_findings(
-    changes: Sequence[UnitChange], in_use: Collection[str], options: Options, words: Device
+    changes: Sequence[UnitChange],
+    in_use: Collection[str],
+    evidence: Contest | None,
+    options: Options,
+    words: Device,
 ) -> Iterator[Finding]:
     """`in_use` has the units that really run on the curve which they are compared with."""
-    unexplained = []
+    unexplained, has_lost = [], evidence and evidence.outcome == "loss"
+    remedy = "Calibrate again." if has_lost else "Save and activate the new curves."
     for change in changes:
         slips = list(own_slips(change.draft, options.keep, words))
         if change.unit in in_use and _error_today(change) > FAR_OFF:
-            off = _curve_in_use(change, words)
+            off = _curve_in_use(change, remedy, words)
             if slips:  # the likely cause
                 cause = slips.pop(0)
                 problem = f"{off.problem} {cause.problem.replace(f'{change.unit},', 'At', 1)}"
@@ -41,13 +45,14 @@ def unit_findings(
                 unexplained.append(off)
         yield from slips
     yield from _said_once(unexplained)
+    yield from _short_ranges(changes, words)
     yield from _odd_scales(changes, words)
     yield from shared_slips([each.draft for each in changes], words)
     yield from _switches(changes)
     yield from _subgroups(changes)
     yield from _assumed(changes)
     if vague := _too_uncertain(changes, words):
-        problem = f"The new curve is too uncertain to rely on anywhere for {_who(vague, changes)}."
+        problem = f"On {_who(vague, changes)}, the new curve is too uncertain to rely on anywhere."
         yield Finding(_only(vague), "check", problem, "Look for a slip, or measure more standards.")
     if carried := [each for each in changes if each.carried_from]:
         names = [each.unit for each in carried]
@@ -58,7 +63,7 @@ def unit_findings(
         )
         yield Finding(_only(names), "note", problem, f"Check one with a {words.point}.")
     if borrowers := [each.unit for each in changes if not (each.source or each.carried_from)]:
-        problem = f"With no data, these get the cluster's curve and a wide interval: {listed(borrowers)}."
+        problem = f"With no data, these get the average curve and a wide interval: {listed(borrowers)}."
         yield Finding(_only(borrowers), "note", problem, "Calibrate them when you can.")
     sparse = [each.unit for each in changes if 0 < len(set(each.draft.member.source.x)) < FEWEST_TO_CHECK]
     if sparse and words.form != "proportional":
@@ -66,12 +71,12 @@ def unit_findings(
         yield Finding(_only(sparse), "note", problem, f"One more {words.point} is the check.")
 
 
-def _curve_in_use(change: UnitChange, words: Device) -> Finding:
+def _curve_in_use(change: UnitChange, remedy: str, words: Device) -> Finding:
     assert change.sweep is not None
     at = np.argmax(change.sweep.beyond_doubt)
     pair = change.sweep.new[at], change.sweep.today[at]
     problem = f"{change.unit}'s curve in use {misreading(*(pair if words.reads_x else pair[::-1]), words)}."
-    return Finding(change.unit, "urgent", problem, "Save and activate the new one.", _error_today(change))
+    return Finding(change.unit, "urgent", problem, remedy, _error_today(change))
 
 
 def _said_once(findings: Sequence[Finding]) -> Sequence[Finding]:
@@ -80,7 +85,21 @@ def _said_once(findings: Sequence[Finding]) -> Sequence[Finding]:
         return findings
     worst, *rest = worst_first(findings)
     problem = f"{worst.problem} Those of {listed([str(each.unit) for each in rest])} are far off too."
-    return [Finding(None, "urgent", problem, "Save and activate the new ones.", worst.size)]
+    return [Finding(None, "urgent", problem, worst.remedy, worst.size)]
+
+
+def _short_ranges(changes: Sequence[UnitChange], words: Device) -> Iterator[Finding]:
+    if tops := _stopping_short(changes):
+        low, high = min(tops.values()), max(tops.values())
+        problem = (
+            f"Today's curve stops at {words.x(low) if low == high else words.x.between(low, high)} on "
+            f"{_who(list(tops), changes)}, and anything higher reads as that."
+        )
+        yield Finding(_only(list(tops)), "check", problem, "The new curves go further.")
+
+
+def _stopping_short(changes: Sequence[UnitChange]) -> dict[str, float]:
+    return {each.unit: each.sweep.stops_at for each in changes if each.sweep and each.sweep.stops_at}
 
 
 def _odd_scales(changes: Sequence[UnitChange], words: Device) -> Iterator[Finding]:
@@ -115,7 +134,8 @@ def _advice(
     if is_worth_saving:
         return "save", f"Save these {counted(len(changes), 'new curve')}: {why}."
     if urgent:
-        units = listed(list(dict.fromkeys(each.unit or "the cluster" for each in urgent)), MOST_NAMED)
+        named = list(dict.fromkeys(each.unit or "" for each in urgent))
+        units = listed(named, MOST_NAMED) if all(named) else "the units below"
         return "fix_first", f"Fix {units} first. For the rest there is no need to save: {why}."
     return "no_gain", f"No need to save: {why}."
 
@@ -125,20 +145,26 @@ def _case_for_saving(changes: Sequence[UnitChange], evidence: Contest | None) ->
         return False, "no unit would get a better curve than it has"
     if switched := [each for each in changes if each.switches_from is not None and each.organism]:
         who = _who([each.unit for each in switched], changes)
-        return True, f"no curve for {switched[0].organism} is in use on {who}"
-    if all(each.sweep and abs(each.largest_change_percent or 0) < SLIGHT_PERCENT for each in changes):
-        return False, "the units already have these curves, or nearly"
+        return True, f"a curve for {switched[0].organism} is not yet in use on {who}"
+    short = list(_stopping_short(changes))
+    without = [each.unit for each in changes if each.today is None]
+    no_curve = f"there is no curve yet on {_who(without, changes)}".replace("all units", "any unit")
+    moves = [
+        abs(each.largest_change_percent or 0) if each.sweep else np.inf for each in changes if each.today
+    ]
+    if moves and max(moves) < SLIGHT_PERCENT and not short:
+        return (True, no_curve) if without else (False, "the units already have these curves, or nearly")
     figures = evidence.figures if evidence else ""
     if evidence and evidence.outcome == "loss":
         return False, f"the new curves do worse than each unit's own ({figures})"
     if far_off := [each.unit for each in changes if _error_today(each) > FAR_OFF]:
         return True, f"today's curve is far off on {listed(far_off, MOST_NAMED)}"
-    if evidence and (
-        evidence.outcome == "gain" or evidence.pooled.percent < LIKELY_GAIN * evidence.own.percent
-    ):
+    if evidence and evidence.is_likely_gain:
         return True, f"they {'do' if evidence.outcome == 'gain' else 'probably do'} better ({figures})"
     if off := [each.unit for each in changes if _error_today(each) > NOTICEABLE]:
         return True, f"today's curve is off on {listed(off, MOST_NAMED)}"
+    if short:
+        return True, f"today's curve stops short on {_who(short, changes)}"
     if expected := [each.sweep.expected for each in changes if each.sweep]:
         before, after = np.mean(expected, axis=0)
         # Held-out points cannot show this gain where it comes from correcting whole calibrations.
@@ -148,13 +174,8 @@ def _case_for_saving(changes: Sequence[UnitChange], evidence: Contest | None) ->
                 f"they should do better (an expected error of {percent(after)}, against "
                 f"{percent(before)} today)",
             )
-    if without := [each.unit for each in changes if each.today is None]:
-        who = (
-            "no unit has a"
-            if len(without) == len(changes)
-            else f"on {listed(without, MOST_NAMED)} there is no"
-        )
-        return True, f"{who} curve yet"
+    if without:
+        return True, no_curve
     if evidence is None:
         return False, "there are too few points to show that the new curves are better"
     return False, f"the new curves are not clearly better ({figures})"
@@ -164,7 +185,8 @@ def _what_changes(changes: Sequence[UnitChange], words: Device) -> str:
     if not (compared := [each for each in changes if each.sweep]):
         return ""
     most = max(compared, key=lambda each: abs(each.largest_change_percent or 0))
-    size = percent(abs(most.largest_change_percent or 0) / 100)
+    if (size := percent(abs(most.largest_change_percent or 0) / 100)) == percent(0):
+        return ""
     text = (
         f"{words.outputs} change by up to {size} ({most.unit} at "
         f"{words.used(most.largest_change_at or 0, 2)})"

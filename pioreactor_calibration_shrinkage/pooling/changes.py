@@ -26,6 +26,7 @@ GROWTH_SHARES = (0.05, 0.4)  # three doublings, which end before a culture slows
 PLACES = np.linspace(0, 1, 40) ** 2  # to compare at, as shares of the usable range: closer at its low end
 LOWEST_COMPARED = 0.03  # of a sensor's range. Nearer to the blank, a trifle is a huge percentage
 EVIDENCE_PER_TERM = 6.0  # a chi-square that chance gives one extra term about once in seventy
+WIDER = 1.2  # times today's range: enough to be worth a new curve
 LEAST_HARM = 0.02  # a smaller miss is lost in pipetting or weighing
 
 
@@ -49,6 +50,7 @@ class Sweep(Struct, frozen=True):
     percent: Array  # NaN where today's value is next to nothing
     beyond_doubt: Array  # today's error that the new curve's interval cannot explain, as a fraction
     expected: Pair  # the mean errors of today's curve and of the new one, if that interval is right
+    stops_at: float | None  # the top of today's range, if the new curve goes well beyond it
 
 
 class UnitChange(Struct, frozen=True, kw_only=True):
@@ -225,25 +227,29 @@ def _sweep(draft: Draft, today: Curve, words: Device) -> Sweep | None:
     signal = draft.curve.signal(x)
     read_today = today.read(signal).value
     new, old = (x, read_today) if words.reads_x else (signal, fitted.y_at(read_today))
-    known = np.isfinite(old) & (new != 0)
+    # Past its own range a curve has no reading, though the host shows the nearer end.
+    is_cut_off = (read_today == np.clip(x, *today.range)) & (read_today != x)
+    known = np.isfinite(old) & (new != 0) & ~is_cut_off
     new, old = new[known], old[known]
-    if not (is_compared := np.abs(old) >= np.abs(new).min(initial=np.inf) / 2).any():
+    if not known.any():
         return None
+    is_compared = np.abs(old) >= min(np.abs(new).min() / 2, np.abs(old).max())
     lowest, highest = _interval(fitted, new, words)
-    percent = 100 * (new - old) / np.where(is_compared, np.abs(old), np.nan)
+    percent = 100 * (new - old) / np.where(is_compared, np.maximum(np.abs(old), np.abs(new) / 1000), np.nan)
     size, doubt = size_of(new), MEAN_ABSOLUTE * (highest - lowest) / (2 * Z_90)
     before, after = (float(np.mean(each / size)) for each in (np.hypot(old - new, doubt), doubt))
-    return Sweep(
-        old, new, percent, np.maximum(np.maximum(lowest - old, old - highest), 0) / size, (before, after)
-    )
+    beyond_doubt = np.maximum(np.maximum(lowest - old, old - highest), 0) / size
+    stops_at = today.range[1] if is_cut_off[-1] and high > WIDER * today.range[1] else None
+    return Sweep(old, new, percent, beyond_doubt, (before, after), stops_at)
 
 
 def _growth_change(new: Curve, today: Curve | None, between: Pair | None) -> float | None:
     """A growth rate is the rise in the logarithm of the reading, over the time that it takes."""
     if today is None or between is None or between[0] <= 0:
         return None
-    first, last = today.read(new.signal(between)).value.tolist()
-    if not 0 < first < last:
+    reading = today.read(new.signal(between))
+    first, last = reading.value.tolist()
+    if not (0 < first < last and reading.in_range.all()):
         return None
     return 100 * (math.log(between[1] / between[0]) / math.log(last / first) - 1)
 

@@ -37,7 +37,7 @@ def corrected(source: Calibration, corrections: Sequence[Correction]) -> Calibra
     """All are made at once, so that two of them can swap two vials back."""
     x, y = list(source.x), list(source.y)
     for each in corrections:
-        is_x = _holds(source.x, each.typed)
+        is_x = _holds(source.x, each.typed) and not _is_result(source, each)
         places = [at for at, value in enumerate(source.x if is_x else source.y) if isclose(value, each.typed)]
         if len(places) > 1 and device_of(source).reads_x:
             places = _mistyped_among(places, source, each)
@@ -48,6 +48,15 @@ def corrected(source: Calibration, corrections: Sequence[Correction]) -> Calibra
 
 def _holds(values: Sequence[float], typed: float) -> bool:
     return any(isclose(value, typed) for value in values)
+
+
+def _is_result(source: Calibration, correction: Correction) -> bool:
+    """A mistyped volume may equal a duration. It is the volume if the change brings it nearer the others."""
+    if device_of(source).reads_x:
+        return False
+    usual = np.median([y / x for x, y in source.points if x] or [0])
+    typed, true = correction.typed, correction.true
+    return any(isclose(y, typed) and abs(true - usual * x) < abs(y - usual * x) for x, y in source.points)
 
 
 def _mistyped_among(places: list[int], source: Calibration, correction: Correction) -> list[int]:

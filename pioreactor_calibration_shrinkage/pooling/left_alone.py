@@ -7,35 +7,34 @@ import numpy as np
 
 from ..calibrations.devices import Device
 from ..calibrations.pools import LeftAlone
-from ..calibrations.record import Calibration
-from ..options import Correction
-from ..results import Finding
+from ..results import Finding, Severity
 from ..words import listed, number
 from .changes import misses
 from .curve import Curve
 from .drafts import Draft
 from .faults import BROKEN
+from .slips import NEAR
 
 FAR_OFF = 0.15  # an error of the curve in use that spoils an experiment
-FAR_FROM_OTHERS = 0.5  # real units differ by 10 to 15%, and seldom by half
+MOST_ALIKE = 4  # urgent findings that are each given a line
 
 
 def left_alone_findings(
     left_alone: Sequence[LeftAlone], in_use: Mapping[str, Curve], peers: Sequence[Draft], words: Device
 ) -> Iterator[Finding]:
-    """One each for those that run on a bad curve, and one for each other reason."""
-    by_reason = defaultdict(list)
+    """Those with one reason share a finding, except that a few on a bad curve each get their own."""
+    alike = defaultdict(list)
     for each in left_alone:
-        if each.unit in in_use and (danger := _danger(each, in_use[each.unit], peers, words)):
-            yield danger
+        danger, size = _danger(each, in_use[each.unit], peers, words) if each.unit in in_use else ("", 0.0)
+        severity: Severity = "urgent" if danger else "check" if each.needs_work else "note"
+        alike[severity, f"{each.problem} {danger}".strip(), each.remedy, size].append(each.unit)
+    for (severity, problem, remedy, size), units in alike.items():
+        if len(units) > (MOST_ALIKE if severity == "urgent" else 1):
+            yield Finding(
+                None, severity, f"{listed(units)} are left alone. For each: {problem}", remedy, size
+            )
         else:
-            by_reason[each.problem, each.remedy, each.needs_work].append(each.unit)
-    for (problem, remedy, needs_work), units in by_reason.items():
-        subject = (
-            f"{units[0]} is left alone:" if len(units) == 1 else f"{listed(units)} are left alone. For each:"
-        )
-        unit = units[0] if len(units) == 1 else None
-        yield Finding(unit, "check" if needs_work else "note", f"{subject} {problem}", remedy)
+            yield from (Finding(u, severity, f"{u} is left alone: {problem}", remedy, size) for u in units)
 
 
 def misreading(truth: float, said: float, words: Device) -> str:
@@ -45,43 +44,25 @@ def misreading(truth: float, said: float, words: Device) -> str:
     return f"gives {words.y(truth, 2)} when asked for {words.y(said, 2)}"
 
 
-def _danger(left: LeftAlone, today: Curve, peers: Sequence[Draft], words: Device) -> Finding | None:
-    unit, record = left.unit, today.calibration
-    subject = f"{unit} is left alone: {left.problem}"
+def _danger(left: LeftAlone, today: Curve, peers: Sequence[Draft], words: Device) -> tuple[str, float]:
+    """What is wrong with the curve in use, if anything, and by how much."""
+    record = today.calibration
     if left.fault in BROKEN:
         useless = "Its readings are useless" if words.reads_x else "What it delivers cannot be trusted"
-        return Finding(unit, "urgent", f"{subject} {useless} on the curve in use.", left.remedy, np.inf)
-    if record.x:
-        truth, said, errors = misses(today, np.array(record.x), np.array(record.y), words)
-        if abs(errors[worst := np.argmax(np.abs(errors))]) > 2 * FAR_OFF:  # the point has its own noise too
-            problem = f"{subject} The curve in use {misreading(truth[worst], said[worst], words)}."
-            return Finding(unit, "urgent", problem, left.remedy, abs(errors[worst]))
+        return f"{useless} on the curve in use.", np.inf
+    tests = []
     if left.fault and peers and peers[0].member.source.organism == record.organism:
-        x = np.linspace(*peers[0].curve.range, 9)[1:-1]
-        truth, said, errors = misses(
-            today, x, np.median([each.curve.signal(x) for each in peers], axis=0), words
-        )
-        if abs(errors[worst := np.argmax(np.abs(errors))]) > FAR_FROM_OTHERS:
-            problem = (
-                f"If it is like the others, the curve in use {misreading(truth[worst], said[worst], words)}."
+        # Within the signals that it was calibrated on, since the host cuts off the rest.
+        ends = peers[0].curve.read(record.y).value if words.reads_x and record.x else peers[0].curve.range
+        x = np.linspace(min(ends), max(ends), 9)[1:-1]
+        y = np.median([each.curve.signal(x) for each in peers], axis=0)
+        tests.append(("Then the" if left.fault == "slip" else "If it is like the others, the", x, y, NEAR))
+    if left.fault != "slip":  # these points have their own noise too
+        tests.insert(0, ("The", np.array(record.x), np.array(record.y), 2 * FAR_OFF))
+    for opening, x, y, limit in (each for each in tests if each[1].size):
+        truth, said, errors = misses(today, x, y, words)
+        if abs(errors[worst := np.argmax(np.abs(errors))]) > limit:
+            return f"{opening} curve in use {misreading(truth[worst], said[worst], words)}.", abs(
+                errors[worst]
             )
-            remedy = _decimal_remedy(record, peers, words) or left.remedy
-            return Finding(unit, "urgent", f"{subject} {problem}", remedy, abs(errors[worst]))
-    return None
-
-
-def _decimal_remedy(record: Calibration, peers: Sequence[Draft], words: Device) -> str:
-    """With so few points, only the other units can show that a decimal was misplaced."""
-    for x, y in record.points:
-        typed, usual = (
-            (x, np.median([each.curve.read(y).value for each in peers]))
-            if words.reads_x
-            else (y, np.median([each.curve.signal(x) for each in peers]))
-        )
-        for meant in (float(f"{typed * factor:.6g}") for factor in (0.1, 10)):
-            if abs(usual - meant) < FAR_FROM_OTHERS * meant:
-                return (
-                    f"If {number(typed)} is a misplaced decimal, correct it "
-                    f"(`--correct {Correction(record.unit, typed, meant)}`), or else recalibrate."
-                )
-    return ""
+    return "", 0.0

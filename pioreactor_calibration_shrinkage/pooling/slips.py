@@ -1,7 +1,8 @@
 """Points that look like slips, as findings in the user's terms."""
 
+import shlex
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from statistics import median
 
 import numpy as np
@@ -14,6 +15,7 @@ from ..words import TYPED_DIGITS, listed, number
 from .drafts import Draft
 
 FAR_OFF = 1 / 3  # of a curve's rise: more than noise, or the pull towards the cluster, accounts for
+NEAR = 0.5  # real units differ by 10 to 15%, and seldom by half
 SHARED_KINDS = ("standard", "past_turn")
 
 
@@ -67,28 +69,47 @@ def shared_slips(drafts: Sequence[Draft], words: Device) -> Iterator[Finding]:
 def _slip(unit: str, suspect: Suspect, words: Device) -> tuple[str, str]:
     x, again = suspect.x, f"Measure that {words.point} again when you can."
     place, measured = words.x(x[0], TYPED_DIGITS), words.y(suspect.y)
+    if suspect.kind in ("decimal", "stray") and (found := _decimal(unit, suspect, words)):
+        return found
     match suspect.kind:
-        case "decimal":
-            meant = float(f"{suspect.fits_x:.{TYPED_DIGITS}g}")
-            fits = f"the {'signal' if words.reads_x else 'result'} fits {number(meant)}"
-            remedy = f"To use it, correct it (`--correct {Correction(unit, x[0], meant)}`)."
-            return f"{place}: {fits}. A misplaced decimal?", remedy
         case "swap":
-            both = " ".join(f"--correct {Correction(unit, *pair)}" for pair in (x, x[::-1]))
             what = "Was the blank swapped with it?" if 0 in x else "Two swapped?"
             problem = f"{place} and {number(x[1], TYPED_DIGITS)}: each fits the other. {what}"
-            return problem, f"To use them, swap them back (`{both}`)."
+            back = correcting(unit, {x[0]: x[1], x[1]: x[0]})  # a pump's would move its other doses too
+            return problem, f"To use them, swap them back {back}." if words.reads_x else again
         case "bright_blank":
             return (
                 f"the blank: {measured}, which is past the first standard. A dirty vial, or a bubble?",
                 again,
             )
         case "dropout":
-            return f"{place}: a reading of 0. Was it skipped, or was the vial not in place?", again
+            cause = "was the vial not in place" if words.reads_x else "did it stall"
+            return f"{place}: a reading of 0. Was it skipped, or {cause}?", again
         case "reread":
             return f"{place}: one read, {measured}, disagrees with the other reads of that vial.", again
     cause = "A bubble, or a misreading?" if words.reads_x else "A misreading?"
     return f"{place}: {measured}, where {words.y(suspect.fits_y)} was expected. {cause}", again
+
+
+def _decimal(unit: str, suspect: Suspect, words: Device) -> tuple[str, str] | None:
+    """What people type is a sensor's standard, but a pump's or a stirrer's result."""
+    typed, fits = (suspect.x[0], suspect.fits_x) if words.reads_x else (suspect.y, suspect.fits_y)
+    meant = next((each for each in decimal_shifts(typed) if abs(each - fits) < NEAR * abs(each)), None)
+    if meant is None:
+        return None
+    what = "the signal" if words.reads_x else f"{words.y(typed, TYPED_DIGITS)}, where the curve"
+    problem = f"{words.x(suspect.x[0], TYPED_DIGITS)}: {what} fits {number(meant, TYPED_DIGITS)}."
+    return f"{problem} A misplaced decimal?", f"Correct it if so {correcting(unit, {typed: meant})}."
+
+
+def decimal_shifts(typed: float) -> list[float]:
+    return [float(f"{typed * factor:.{TYPED_DIGITS}g}") for factor in (0.1, 10, 0.01, 100) if typed]
+
+
+def correcting(unit: str, values: Mapping[float, float]) -> str:
+    """What to type, for the end of a remedy."""
+    options = (f"--correct {shlex.quote(str(Correction(unit, *pair)))}" for pair in values.items())
+    return f"(`{' '.join(options)}`)"
 
 
 def _off_standard(suspects: list[Suspect], words: Device) -> Finding:
@@ -99,5 +120,5 @@ def _off_standard(suspects: list[Suspect], words: Device) -> Finding:
         None,
         "check",
         f"{subject} is off on every unit that read it: it fits {number(fits)}. It is left out.",
-        f"Make it up afresh, or correct its label (`--correct '{Correction(EVERY_UNIT, typed, fits)}'`).",
+        f"Make it up afresh, or correct its label {correcting(EVERY_UNIT, {typed: fits})}.",
     )
