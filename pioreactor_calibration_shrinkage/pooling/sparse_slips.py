@@ -1,7 +1,7 @@
 """Slips among so few points that the fit takes them for a broken unit, or bends to follow them."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import cache
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cache, partial
 from itertools import combinations
 from statistics import median
 
@@ -19,6 +19,8 @@ from .slips import NEAR, correcting, decimal_shifts
 
 FEW = 3  # typed values. Among more, the fit itself leaves a slip out
 MOST_TO_TRY = 12  # on a unit that the fit has refused
+ODD = 4  # times a typical unit's distance from the medians: some instruments differ severalfold
+FAINT = 0.15  # of a typical unit's signal. Nearer to the blank, noise passes for any slip
 FEWEST_UNITS = 3  # of two that disagree, either may be right
 
 Slip = Mapping[float, float]  # typed -> meant
@@ -50,20 +52,39 @@ def _slipped(pool: Pool, refused: set[str], settled: set[str]) -> Iterator[LeftA
     words, members = pool.words, [each for each in pool.members if max(each.source.x, default=0) > 0]
     if words.form == "free" or len(members) < FEWEST_UNITS:
         return
-    rises = np.array([rise for each in members for rise in dict(_rises(each.source.points, words)).items()])
+    curves = [
+        np.array(sorted(dict(own).items())) for each in members if (own := _rises(each.source.points, words))
+    ]
+    if not curves:
+        return
+    rises, span = np.concatenate(curves), float(np.median([np.abs(each[:, 1]).max() for each in curves]))
 
     @cache
     def usual_rise(x: float) -> float:
-        """By the points nearest to x: as many as there are units."""
+        """By the full calibrations that reach x. Else by the nearest points, as many as there are units."""
+        if full := [each for each in curves if len(each) >= FEW and each[0, 0] <= x <= each[-1, 0]]:
+            return float(np.median([np.interp(x, *each.T) for each in full]))
         near = rises[np.argsort(np.abs(np.log(rises[:, 0] / x)))[: len(members)]]
         return x * float(np.median(near[:, 1] / near[:, 0]))
 
-    for member in members:
-        typed = member.source.x if words.reads_x else member.source.y
-        most = MOST_TO_TRY if member.unit in refused else 0 if member.earlier else FEW
-        is_open = member.unit not in settled and len(set(typed)) <= most
-        if is_open and (slip := _likely_slip(member.source, usual_rise, words)):
-            yield _left_alone(member.source, slip, words)
+    def miss(source: Calibration, slip: Slip) -> float:
+        points = [(slip.get(x, x), y) if words.reads_x else (x, slip.get(y, y)) for x, y in source.points]
+        x, rise = np.array(_rises(points, words)).reshape(-1, 2).T
+        usual = np.array([usual_rise(each) for each in x.tolist()])
+        return float(np.max(np.abs(rise - usual) / size_of(usual, span), initial=0))
+
+    misses = [miss(each.source, {}) for each in members]
+    odd = max(NEAR, ODD * float(np.quantile(misses, 0.4)))  # under half, since many of a class may slip
+    for member, size in zip(members, misses, strict=True):
+        source, most = member.source, MOST_TO_TRY if member.unit in refused else 0 if member.earlier else FEW
+        if (
+            size > odd
+            and member.unit not in settled
+            and len(set(source.x if words.reads_x else source.y)) <= most
+        ):
+            slip = min(_possible_slips(source, FAINT * span, words), key=partial(miss, source), default={})
+            if miss(source, slip) < NEAR:
+                yield _left_alone(source, slip, words)
 
 
 def _rises(points: Sequence[Pair], words: Device) -> list[Pair]:
@@ -72,23 +93,16 @@ def _rises(points: Sequence[Pair], words: Device) -> list[Pair]:
     return [(x, y - median(blanks)) for x, y in points if x > 0] if blanks else []
 
 
-def _likely_slip(source: Calibration, usual_rise: Callable[[float], float], words: Device) -> Slip:
-    """The one misplaced decimal or swap that makes an odd unit like the others."""
-
-    def miss(slip: Slip) -> float:
-        points = [(slip.get(x, x), y) if words.reads_x else (x, slip.get(y, y)) for x, y in source.points]
-        rises = _rises(points, words)
-        usual = np.array([usual_rise(x) for x, _ in rises])
-        return float(np.max(np.abs([y for _, y in rises] - usual) / size_of(usual))) if rises else 0.0
-
-    if miss({}) <= NEAR:
-        return {}
-    # One vial may be read several times, but each dose is typed anew.
-    values = sorted(set(source.x) if words.reads_x else (y for y in source.y if source.y.count(y) == 1))
-    slips = [{each: meant} for each in values for meant in decimal_shifts(each)]
-    slips += [{one: other, other: one} for one, other in combinations(values, 2) if words.reads_x]
-    best = min(slips, key=miss, default={})
-    return best if miss(best) < NEAR else {}
+def _possible_slips(source: Calibration, faint: float, words: Device) -> list[Slip]:
+    """Each misplaced decimal or swap. One vial may be read several times, but each dose is typed anew."""
+    if not words.reads_x:
+        return [{y: meant} for y in source.y if source.y.count(y) == 1 for meant in decimal_shifts(y)]
+    clear = {x for x, rise in _rises(source.points, words) if abs(rise) > faint}
+    swaps = combinations(sorted(set(source.x)), 2)
+    return [
+        *({x: meant} for x in sorted(clear) for meant in decimal_shifts(x)),
+        *({one: other, other: one} for one, other in swaps if clear & {one, other}),
+    ]
 
 
 def _left_alone(source: Calibration, slip: Slip, words: Device) -> LeftAlone:
