@@ -14,7 +14,7 @@ PRIOR_MEDIANS = {
     "operator": 1.0,  # of a whole calibration. Its size is stated or comes from the history
     "scale": 0.1,  # of the whole signal
     "scale_above_blank": 0.08,
-    "scale_below_top": 0.01,  # sensors that differ at the blank and agree once saturated
+    "scale_below_top": 0.02,  # sensors that differ at the blank and agree once saturated
     "offset": 0.005,
     "stretch": 0.04,  # of x: a longer light path
     "shift": 0.003,  # of x: a stirrer that stalls later
@@ -22,7 +22,7 @@ PRIOR_MEDIANS = {
     "floor": 0.002,
     "pipetting": 0.02,
     "flicker": 0.008,  # noise in proportion to the signal
-    "vials": 0.01,  # the relative error of a standard, which all units that read it share
+    "vials": 0.02,  # the relative error of a standard, which all units that read it share
 }
 SOURCES = tuple(PRIOR_MEDIANS)
 PRIOR_LOG_VARIANCE = 2 * np.log(list(PRIOR_MEDIANS.values()))
@@ -75,7 +75,10 @@ def terms_at(
     terms[..., OPERATOR], terms[..., SCALE] = gain * whole if frame.form == "free" else slope * x, whole
     if bends.size:
         baseline = min(abs(frame.blank), abs(frame.blank + 1))
-        terms[..., ABOVE_BLANK], terms[..., BELOW_TOP] = frame.relative * rise, frame.relative * (rise - 1)
+        terms[..., ABOVE_BLANK], terms[..., BELOW_TOP] = (
+            _pivoting(frame) * rise,
+            _pivoting(frame) * (rise - 1),
+        )
         terms[..., OFFSET], terms[..., STRETCH] = (
             dark * np.hypot(1, OFFSET_PER_BASELINE * baseline),
             slope * x,
@@ -91,6 +94,11 @@ def terms_at(
 
 def multiples_of_p(frame: Frame, effects: Array) -> Array:
     """As a column. In logs, the scale of the whole signal is no multiple but an offset."""
-    return 1 + frame.relative * effects[:, SCALE + (frame.log_from is not None) : OFFSET].sum(
+    return 1 + _pivoting(frame) * effects[:, SCALE + (frame.log_from is not None) : OFFSET].sum(
         axis=1, keepdims=True
     )
+
+
+def _pivoting(frame: Frame) -> float:
+    """In logs, a scale about one end is a power. Scattered light varies less in that than absorbed."""
+    return frame.relative / (2 if frame.log_from and frame.y_unit > 0 else 1)
