@@ -13,6 +13,7 @@ from .problem import Array, Form, Indices, Mask, Readings
 MOST_COLUMNS = 120
 REREAD_SD = 8.0  # in median differences between reads of one vial
 LEAST_REREAD_MISS = 0.1  # of the vial's signal above the calibration's first
+FLICKER = 0.05  # of the whole signal: the most that a lamp's drift explains
 
 
 class Table(Struct, frozen=True):
@@ -96,7 +97,7 @@ def _vials(readings: Readings, order: Indices) -> tuple[Indices, Mask]:
     miss, signal = np.abs(y - median[vial]), np.abs(median[vial] - y[np.searchsorted(row, row)])
     usual = np.median(np.diff(y)[~starts[1:]])
     least = LEAST_REREAD_MISS * np.maximum(signal, LEAST_REREAD_MISS * np.median(signal))
-    apart = miss > np.maximum(REREAD_SD * usual, least)
+    apart = miss > np.maximum(REREAD_SD * usual, np.maximum(least, FLICKER * np.abs(median[vial])))
     outvoted = (2 * np.add.reduceat(apart, first) < reads)[vial]
     dropout = (y == 0) & (np.maximum.reduceat(np.abs(y), first)[vial] > least)
     stays = ~(dropout | (apart & outvoted)) | readings.trusted[order]
