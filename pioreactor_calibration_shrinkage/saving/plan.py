@@ -32,6 +32,7 @@ class Change(Struct, frozen=True, kw_only=True):
     unit: str
     device: str
     name: str
+    source: str | None  # the calibration that it was made from; None for an uncalibrated unit
     was_active: str | None  # when the plan was made
     text: str  # not a Calibration, whose unknown keys may hold dates and other things that JSON would alter
     y_label: str  # as in `text`, like the next
@@ -106,6 +107,7 @@ def make_plan(
                 unit=draft.unit,
                 device=draft.device,
                 name=final.name,
+                source=provenance.get("source"),
                 was_active=active.get((draft.unit, draft.device)),
                 text=yaml_format.encode(final),
                 y_label=final.y_label,
