@@ -64,7 +64,7 @@ def from_files(program, sizes, folder):
 
 def page_seconds(cluster):
     start = time.perf_counter()
-    with urllib.request.urlopen(f"{cluster.url()}/api/shrinkage") as reply:
+    with urllib.request.urlopen(f"{cluster.url()}/api/shrinkage?device=od90") as reply:
         assert b"Methods" in reply.read()
     return time.perf_counter() - start
 
