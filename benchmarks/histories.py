@@ -131,17 +131,13 @@ def score_range(knee: float, draws: int, seed: int = 0) -> Counter:
 
 
 def cost(units: int, visits: int) -> tuple[float, ...]:
-    """CPU milliseconds (best of five) of `follow`, a refit and `find_drift`, and the first's megabytes."""
+    """CPU milliseconds (best of five) of `follow` and `find_drift`, and the first's megabytes."""
     series = clusters(Scenario(units=units, visits=visits, stepped=0.3 * (visits > 1)), 1, 0)[0].series
     tracemalloc.start()
-    start = follow(series, None)
+    follow(series, None)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    calls = (
-        lambda: follow(series, None),
-        lambda: follow(series, None, start),
-        lambda: find_drift(series, None, None, start),
-    )
+    calls = (lambda: follow(series, None), lambda: find_drift(series, None))
     return *(1e3 * min(timeit.repeat(call, timer=time.process_time, number=1)) for call in calls), peak / 1e6
 
 
@@ -216,7 +212,7 @@ def main() -> None:
         sizes = ((16, 1), (16, 12), (160, 12), (16, 120))
         table(
             "units x visits",
-            ("follow ms", "refit ms", "drift ms", "MB"),
+            ("follow ms", "drift ms", "MB"),
             {"{} x {}".format(*size): cost(*size) for size in sizes},
         )
 

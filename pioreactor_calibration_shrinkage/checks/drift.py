@@ -86,13 +86,12 @@ def drift_of(fitted: FittedPool, beta: float | None = None, holdings: Holdings |
     series, followed, moved = _in_case_newest(model.series, model.series_calibrations, everything)
     found = history.find_drift(series, model.series_errors, beta)
     has_clock = series.interval >= SHORTEST_INTERVAL
-    outlooks = history.outlook(found, datetime.now(UTC).timestamp() / SECONDS_PER_DAY)
+    due = history.due_units(found, datetime.now(UTC).timestamp() / SECONDS_PER_DAY)
     has_ranges = holdings is not None and words.form != "proportional"
     units = {}
     for index, unit in enumerate(np.unique(model.readings.unit[followed]).tolist()):
         own, rows = found.units[index], slice(series.first[index], series.last[index] + 1)
         calibrations, days = [everything[row] for row in followed[rows].tolist()], series.days[rows]
-        outlook = outlooks[index] if has_clock and holdings else None
         in_use = holdings.in_use(fitted.name(unit)) if holdings else None
         is_wearing, is_dated = (
             has_clock and own.wear and own.wear.real,
@@ -106,7 +105,7 @@ def drift_of(fitted: FittedPool, beta: float | None = None, holdings: Holdings |
             doubtful=tuple(_change(each, calibrations) for each in own.doubtful),
             botched=tuple(calibrations[place].name for place in own.botched),
             wear_percent_per_month=own.wear.percent_per_month if own.wear and is_wearing else None,
-            due=outlook.due if outlook else None,
+            due=due[index] if has_clock and holdings else None,
             linear_range=_linear_range(model, followed[rows][-1]) if has_ranges else None,
             fault=reason_for(model.faults[unit], words) if unit in model.faults and holdings else None,
             last_calibrated=date_text(own.last_day),

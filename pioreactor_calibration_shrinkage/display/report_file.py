@@ -1,10 +1,10 @@
 """The file that --report names. Only an earlier report is ever replaced."""
 
 import os
-import secrets
 from pathlib import Path
 
 from ..errors import ShrinkageError
+from ..whole_files import replacing
 from ..words import printable
 
 
@@ -22,15 +22,10 @@ def report_path(text: str) -> Path:
 
 def write_report(path: Path, html: bytes) -> None:
     """All of it or nothing, so that a full disk costs no earlier report."""
-    target = Path(os.path.realpath(path))
-    scratch = target.with_name(f".report-{secrets.token_hex(4)}.tmp")
     try:
         _check(path)  # again, since the wizard may have been open for hours
-        try:
+        with replacing(path) as scratch:
             scratch.write_bytes(html)
-            scratch.replace(target)
-        finally:
-            scratch.unlink(missing_ok=True)
     except OSError as error:
         raise _failure(path, error) from None
 

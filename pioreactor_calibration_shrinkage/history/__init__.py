@@ -1,6 +1,6 @@
 """A unit's calibrations over time, and change points. It knows nothing of the curves."""
 
-from .drift import TOLERANCE, Change, Drift, Outlook, Segment, Sweep, UnitDrift, Wear, find_drift, outlook
+from .drift import TOLERANCE, Change, Drift, Segment, Sweep, UnitDrift, Wear, due_units, find_drift
 from .levels import Histories, follow
 from .screening import SharedChange
 from .segments import LinearRange, linear_range
@@ -12,15 +12,14 @@ __all__ = [
     "Drift",
     "Histories",
     "LinearRange",
-    "Outlook",
     "Segment",
     "Series",
     "SharedChange",
     "Sweep",
     "UnitDrift",
     "Wear",
+    "due_units",
     "find_drift",
     "follow",
     "linear_range",
-    "outlook",
 ]

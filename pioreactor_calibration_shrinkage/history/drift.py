@@ -9,7 +9,7 @@ from typing import Literal
 import numpy as np
 from msgspec import Struct
 
-from .levels import Histories, Learnt, follow
+from .levels import Learnt, follow
 from .screening import FEWEST, SharedChange
 from .segments import SURVIVAL, Path, default_beta, level_cost, trace
 from .series import Array, Series
@@ -80,26 +80,12 @@ class Drift(Struct, frozen=True):
     walk_variance: float = 0.0  # of the aimless drift, in log terms per day
 
 
-class Outlook(Struct, frozen=True):
-    """How far a unit will have drifted since its last calibration, short of a step."""
-
-    days_since: float
-    expected_percent: float  # signed: its wear
-    spread_percent: float  # the standard deviation about that
-    due: bool
-
-
-def find_drift(
-    series: Series,
-    operator_error: Array | float | None,
-    beta: float | None = None,
-    histories: Histories | None = None,
-) -> Drift:
-    """Judge every unit's history. `histories`, if given, is what `follow` made of this series and error."""
+def find_drift(series: Series, operator_error: Array | float | None, beta: float | None = None) -> Drift:
+    """Judge every unit's history."""
     beta = default_beta(int(series.counts.max())) if beta is None else beta
     if not 0 <= beta < math.inf:
         raise ValueError(f"beta must be finite and not negative, not {beta}.")
-    histories = histories or follow(series, operator_error)
+    histories = follow(series, operator_error)
     if (learnt := histories.learnt) is None:
         units = tuple(UnitDrift("too few", day) for day in series.days[series.last].tolist())
         return Drift(units, beta, histories.operator_error)
@@ -111,16 +97,15 @@ def find_drift(
     return Drift(units, beta, histories.operator_error, learnt.screened.shared, sweep, walk)
 
 
-def outlook(drift: Drift, today: float, tolerance: float = TOLERANCE) -> tuple[Outlook | None, ...]:
-    """Per unit, whether it is due for recalibration. None without a rate of wear or a last date."""
+def due_units(drift: Drift, today: float) -> tuple[bool | None, ...]:
+    """Whether each unit may have drifted past TOLERANCE. None without a rate of wear or a last date."""
 
-    def of(unit: UnitDrift) -> Outlook | None:
+    def of(unit: UnitDrift) -> bool | None:
         if unit.wear is None or math.isnan(unit.last_day):
             return None
         days = max(0.0, today - unit.last_day)
-        expected = unit.wear.rate * days
-        spread = math.sqrt((unit.wear.standard_error * days) ** 2 + drift.walk_variance * days)
-        return Outlook(days, _percent(expected), 100 * spread, math.hypot(expected, spread) > tolerance)
+        wear = math.hypot(unit.wear.rate, unit.wear.standard_error) * days
+        return math.sqrt(wear**2 + drift.walk_variance * days) > TOLERANCE
 
     return tuple(map(of, drift.units))
 

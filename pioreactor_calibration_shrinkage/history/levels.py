@@ -7,7 +7,6 @@ from __future__ import annotations
 
 import numpy as np
 from msgspec import Struct
-from msgspec.structs import astuple
 
 from .screening import FEWEST, MOST_ROUNDS, Gaps, Screened, median, screen
 from .series import Array, Indices, Mask, Series
@@ -28,12 +27,10 @@ HABITS = np.array(
     ]
 )
 CAUTION = 1.2  # 1 would minimise the error relative to the last calibration's; more makes a loss count extra
-NEGLIGIBLE = 1e-3  # the weight of a size that a refit need not try
-SIMILAR = 1.5  # a refit uses the earlier sizes while its variances are within this factor of theirs
 
 
 class Learnt(Struct, frozen=True):
-    """What the drift report and a refit take from the model."""
+    """What the drift report takes from the model."""
 
     screened: Screened
     stepped: Mask  # per row: a certain step came just before it
@@ -41,8 +38,6 @@ class Learnt(Struct, frozen=True):
     sizes: Sizes
     weights: Array  # of the sizes
     smoothed: Smoothed
-    needed: Mask  # the sizes that count
-    variances: Array  # those that the sizes were laid out for
 
 
 class Histories(Struct, frozen=True):
@@ -52,10 +47,10 @@ class Histories(Struct, frozen=True):
     learnt: Learnt | None = None  # None where the repeats are too few
 
 
-def follow(series: Series, operator_error: Array | float | None, start: Histories | None = None) -> Histories:
+def follow(series: Series, operator_error: Array | float | None) -> Histories:
     """Estimate each unit's present level. The repeats estimate an operator's error that is None or NaN.
 
-    Where they are too few for it, no error is assumed. `start`, from a like series, saves time.
+    Where they are too few for it, no error is assumed.
     """
     stated = np.full(series.counts.size, np.nan if operator_error is None else operator_error, dtype=float)
     if (stated < 0).any() or np.isinf(stated).any():
@@ -70,12 +65,7 @@ def follow(series: Series, operator_error: Array | float | None, start: Historie
     screened, gaps = screen(series, noise, unknown)
     (moves, scatter), telling = gaps.moves(), gaps.unknown == gaps.unknown.any()
     known, seen = median(gaps.noise[telling]), median(scatter[telling])
-    variances = np.array([known, seen, seen if unknown.any() else known])
-    earlier = start and start.learnt
-    if earlier and np.abs(np.log(variances / earlier.variances)).max() < np.log(SIMILAR):
-        sizes = Sizes(*(each[earlier.needed] for each in astuple(earlier.sizes)))
-    else:
-        sizes = Sizes.around(seen, known, int(telling.sum()))
+    sizes = Sizes.around(seen, known, int(telling.sum()))
 
     table = _Table.of(series, gaps)
     noises = np.concatenate([table.lay_out(noise[gaps.before], 1.0), noise[None, series.last, None]])
@@ -96,8 +86,7 @@ def follow(series: Series, operator_error: Array | float | None, start: Historie
     stepped = np.zeros(noise.size, dtype=np.bool_)
     stepped[gaps.after] = certain[table.gap, table.unit, 0]
     noise = noise + unknown[series.unit] * (weights @ sizes.operator)
-    needed = (careful + sloppy).max(axis=0) > NEGLIGIBLE
-    learnt = Learnt(screened, stepped, noise, sizes, weights, smoothed, needed, variances)
+    learnt = Learnt(screened, stepped, noise, sizes, weights, smoothed)
     return Histories(series.value[series.last] + correction, variance, error, learnt)
 
 

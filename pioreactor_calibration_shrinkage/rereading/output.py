@@ -2,7 +2,6 @@
 
 import os
 import re
-import secrets
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -13,6 +12,7 @@ import numpy as np
 
 from ..errors import ShrinkageError
 from ..model.problem import Array
+from ..whole_files import replacing
 from ..words import printable, spreadsheet_text
 
 ADDED = ("od", "od_low", "od_high", "in_range")
@@ -50,16 +50,10 @@ def _writing(path: Path) -> Iterator[None]:
 
 @contextmanager
 def new_file(path: Path) -> Iterator[IO[str]]:
-    target = Path(os.path.realpath(path))
-    scratch = target.with_name(f".reread-{secrets.token_hex(4)}.tmp")
-    with _writing(path):
-        try:
-            with scratch.open("x", encoding="utf-8", newline="") as file:
-                yield file
-            check_target(path, ())  # again, since minutes may have passed
-            scratch.replace(target)
-        finally:
-            scratch.unlink(missing_ok=True)
+    with _writing(path), replacing(path) as scratch:
+        with scratch.open("x", encoding="utf-8", newline="") as file:
+            yield file
+        check_target(path, ())  # again, since minutes may have passed
 
 
 def csv_text(columns: Sequence[Any]) -> str:

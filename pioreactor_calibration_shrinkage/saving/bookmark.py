@@ -13,6 +13,7 @@ import msgspec
 from msgspec import Struct, field
 
 from ..errors import ShrinkageError
+from ..whole_files import replacing
 from .journal import Journal
 from .runs import Run, replay
 
@@ -80,11 +81,9 @@ def _read(journal: Journal) -> _Bookmark:
 
 
 def _write(journal: Journal, bookmark: _Bookmark) -> None:
-    scratch = journal.folder / f"{FILE_NAME}.{os.getpid()}"
     with journal.explained("written"):
         journal.create()
-        with scratch.open("wb") as file:
+        with replacing(journal.folder / FILE_NAME) as scratch, scratch.open("wb") as file:
             file.write(msgspec.json.encode(bookmark))
             file.flush()
             os.fsync(file.fileno())
-        scratch.replace(journal.folder / FILE_NAME)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from histories import DRIFT, TEN_VISITS, clusters, score_drift
 
-from pioreactor_calibration_shrinkage.history import Series, find_drift, follow, outlook
+from pioreactor_calibration_shrinkage.history import Series, due_units, find_drift, follow
 
 VISITS = np.arange(10)
 MONTH = 365.25 / 12
@@ -71,7 +71,7 @@ def test_a_change_on_all_units_is_reported_once_and_accuses_nobody():
     assert [[each.index for each in unit.changes] for unit in drift.units] == [[3]] + [[]] * 8
     assert [unit.verdict for unit in drift.units] == ["stepped"] + ["steady"] * 8
     assert [(each.start, each.stop) for each in drift.units[1].segments] == [(0, 6), (6, 10)]
-    assert not any(each.due for each in outlook(drift, 9 * MONTH))
+    assert not any(due_units(drift, 9 * MONTH))
     assert follow(series, None).level == pytest.approx([0.1, *[-0.15] * 7, 0], abs=0.015)
 
 
@@ -83,7 +83,7 @@ def test_a_change_on_all_units_is_shared_however_short_or_undated_the_history(vi
     drift = find_drift(series, None)
     assert [each.size for each in drift.shared] == pytest.approx([0.3], abs=0.02)
     assert not {"stepped", "wearing"} & {unit.verdict for unit in drift.units}
-    assert not any(each and each.due for each in outlook(drift, visits * MONTH))
+    assert not any(due_units(drift, visits * MONTH))
     assert follow(series, None).level == pytest.approx(0.3, abs=0.03)
 
 
@@ -99,7 +99,7 @@ def test_an_impossible_or_unknown_date_hides_neither_steps_nor_wear(row, day):
     assert [unit.verdict for unit in drift.units] == ["stepped", "wearing"] + ["steady"] * 8
     assert [(each.index, each.percent) for each in drift.units[0].changes] == [(4, pytest.approx(30, abs=3))]
     assert drift.units[1].wear.percent_per_month == pytest.approx(-3, abs=0.3)
-    assert (outlook(drift, 1e3)[0] is None) == np.isnan(days[9])
+    assert (due_units(drift, 1e3)[0] is None) == np.isnan(days[9])
 
 
 def test_an_undated_calibration_that_is_put_first_makes_no_step():
@@ -116,21 +116,15 @@ def test_gaps_from_minutes_to_a_year_hide_no_step():
     assert [[each.index for each in unit.changes] for unit in units] == [[5]] + [[]] * 8
 
 
-def test_the_report_can_use_the_histories_of_the_fit():
-    series = monthly(0.2 * (VISITS >= 3))
-    assert find_drift(series, None, histories=follow(series, None)) == find_drift(series, None)
-
-
 def test_a_change_on_half_of_the_units_is_not_shared():
     assert not find_drift(monthly(*[0.2 * (VISITS >= 5)] * 8), None).shared
 
 
 def test_a_wearing_unit_falls_due_first():
     drift = find_drift(monthly(-0.03 * VISITS), None)
-    assert not any(each.due for each in outlook(drift, 9 * MONTH + 1))
-    later = outlook(drift, 12 * MONTH)
-    assert [each.due for each in later] == [True] + [False] * 8
-    assert later[0].expected_percent == pytest.approx(-8.6, abs=1)
+    assert not any(due_units(drift, 9 * MONTH + 1))
+    assert due_units(drift, 12 * MONTH) == (True,) + (False,) * 8
+    assert drift.units[0].wear.rate * MONTH == pytest.approx(-0.03, abs=0.004)
 
 
 def test_the_sweep_falls_to_a_plateau_at_the_true_count():
@@ -150,7 +144,7 @@ def test_a_low_beta_finds_more_but_calls_no_more_real():
 def test_single_calibrations_say_nothing():
     drift = find_drift(monthly([0.0], [0.1], steady=0), None)
     assert [unit.verdict for unit in drift.units] == ["too few"] * 2
-    assert drift.sweep is None and outlook(drift, 100) == (None, None)
+    assert drift.sweep is None and due_units(drift, 100) == (None, None)
 
 
 @pytest.mark.parametrize("step_at", [None, 9])

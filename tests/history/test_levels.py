@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 from scipy.stats import multivariate_normal
 
-from pioreactor_calibration_shrinkage.history import Series, find_drift, follow, outlook
+from pioreactor_calibration_shrinkage.history import Series, find_drift, follow
 from pioreactor_calibration_shrinkage.history.smoothing import Sizes, smooth
 
 
@@ -123,21 +123,6 @@ def test_a_senseless_error_is_refused(error):
         follow(series_of([0.1], [0.2]), error)
 
 
-@pytest.mark.parametrize("error", [None, 0.0, 0.04, 0.2])
-@pytest.mark.parametrize("stretch", [1, 1.05, 4])
-def test_a_start_hardly_moves_the_answer_even_if_it_is_stale(error, stretch):
-    for cluster in clusters(Scenario(units=16, visits=12), 3, 0):
-        start, series = follow(cluster.series, None), cluster.series
-        fewer = Series(
-            series.unit[:-12], series.days[:-12], stretch * series.value[:-12], series.variance[:-12]
-        )
-        cold, warm = follow(fewer, error), follow(fewer, error, start=start)
-        assert np.median(np.abs(warm.level - cold.level) / np.sqrt(cold.variance)) < 0.1
-        assert np.median(warm.variance / cold.variance) == pytest.approx(1, abs=0.1)
-        if error is None and stretch == 1:
-            assert warm.learnt.weights.size < cold.learnt.weights.size
-
-
 def test_a_last_step_is_believed_and_a_botch_is_not():
     steady = [[0.0, 0.01, -0.01, 0.0, 0.01, 0.0]] * 4
     found = follow(series_of([0, 0, 0, 0, 0, -0.3], [0, 0, 0, 0, 2.3, 0], *steady), None)
@@ -195,7 +180,7 @@ def test_any_series_gives_finite_answers(histories, operator_error):
     found, drift = follow(series, operator_error), find_drift(series, operator_error)
     assert np.isfinite([found.level, found.variance]).all() and (found.variance > 0).all()
     assert drift.operator_error == found.operator_error
-    assert all(np.isfinite(each.expected_percent) for each in outlook(drift, 1e5) if each)
+    assert all(np.isfinite(each.wear.rate) for each in drift.units if each.wear)
 
 
 @pytest.mark.parametrize(
