@@ -29,6 +29,7 @@ def hardware(leader_python):
 @pytest.fixture
 def bench(hardware):
     hardware.reset()
+    Person.truth = Truth(UNITS)  # so that a test's noise does not depend on which tests ran before it
     rig.wait_for("the last test's readings to end", lambda: not any(map(hardware.running_jobs, UNITS)))
     hardware.enlist(*UNITS)
     for unit in UNITS:
@@ -39,8 +40,6 @@ def bench(hardware):
 
 class Person:
     """Runs the command, and puts each vial where the screen says."""
-
-    truth = Truth(UNITS)
 
     def __init__(self, cluster, *arguments):
         self.cluster, self.heard = cluster, ""
@@ -141,7 +140,7 @@ def test_swapped_vials_are_caught_at_once_and_read_again(bench):
 
 
 def test_a_worker_that_dies_in_mid_round_is_left_behind_and_can_be_finished_later(bench):
-    person = Person(bench, *FOUR, "--device", "od90", "--activate")
+    person = Person(bench, *FOUR, "--device", "od90", "--activate", "--target", "20")  # no optional round
     person.go_on(1)
     _, vials = person.next_screen()
     victim = "worker01"  # one of those that see every standard
