@@ -1,5 +1,6 @@
 """Fixtures for tests against the host's real servers. See `rig` for what a cluster can do."""
 
+import signal
 import sys
 from importlib.util import find_spec
 
@@ -7,6 +8,13 @@ import pytest
 import rig
 
 SHARED_WORKERS = 5
+
+
+def pytest_configure():
+    """A background job ignores Ctrl-C, and one under nohup a hang-up. Commands under test must not."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    if signal.getsignal(signal.SIGHUP) == signal.SIG_IGN:
+        signal.signal(signal.SIGHUP, lambda *_: None)  # which a child does not inherit
 
 
 @pytest.fixture(scope="session")

@@ -139,10 +139,6 @@ class Cluster:
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
             text=True,
-            # Background jobs ignore Ctrl-C, and those under nohup a hang-up. Children would inherit that.
-            preexec_fn=lambda: [
-                signal.signal(each, signal.SIG_DFL) for each in (signal.SIGINT, signal.SIGHUP)
-            ],
         )
         self._commands.append(process)
         return process
