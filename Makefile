@@ -7,7 +7,7 @@ ARGS ?=
 
 # No Pioreactor software: Python 3.11 or later will do.
 demo: .venv-demo/ready
-	.venv-demo/bin/pio-shrinkage demo $(ARGS)
+	.venv-demo/bin/pio-shrinkage demo $(or $(ARGS),--device od --yes)
 
 # Against the real Pioreactor software, which needs Python 3.13.
 test: .venv/ready
