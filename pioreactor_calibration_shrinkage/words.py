@@ -66,3 +66,8 @@ def to_match(value: float | None, reference: float) -> str:
     if value is None or not PLAIN_MAGNITUDES[0] <= abs(reference) < PLAIN_MAGNITUDES[1]:
         return number(value)
     return f"{value:z.{max(2 - math.floor(math.log10(abs(reference))), 0)}f}"
+
+
+def squashed(text: str) -> str:
+    """Equal for labels that differ only in case and spaces, or in which µ was typed."""
+    return "".join(text.casefold().split())

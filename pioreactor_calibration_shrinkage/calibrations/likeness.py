@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from ..words import printable
+from ..words import printable, squashed
 from .devices import OTHER, device_of_type
 from .organisms import folded
 from .record import Calibration
@@ -31,7 +31,7 @@ def quantity(calibration: Calibration) -> tuple[str, str, str]:
     """
     device = device_of_type(calibration.kind)
     kind = calibration.kind if device is OTHER else device.family
-    return kind, _folded(calibration.x_label), _folded(calibration.y_label)
+    return kind, squashed(calibration.x_label), squashed(calibration.y_label)
 
 
 def setting_text(settings: Mapping[str, Any], key: str) -> str | None:
@@ -82,10 +82,6 @@ def describe(groups: Sequence[Sequence[Calibration]]) -> list[str]:
 def describe_settings(settings: Mapping[str, Any], optics: Sequence[str]) -> str:
     supply = "" if (volts := voltage(settings)) is None else f"{volts:g} V"
     return ", ".join(filter(None, [*_setting_traits(settings), supply, *optics]))
-
-
-def _folded(label: str) -> str:
-    return "".join(label.casefold().split())
 
 
 def _exact_key(calibration: Calibration) -> tuple[object, ...]:

@@ -14,6 +14,7 @@ from typing import Any
 from msgspec import Struct
 
 from ..errors import ShrinkageError
+from ..tables.sheets import SEPARATORS
 from ..words import quoted
 
 BATCH_BYTES = 1_600_000  # larger batches save calls of numpy, and cost memory
@@ -112,7 +113,7 @@ def _header(text: io.TextIOWrapper, name: str) -> tuple[list[str], str, int]:
     """The columns' names, the separator, and the number of the row."""
     for number in range(1, _HEADER_WITHIN):
         line = text.readline(100_000)
-        for separator in ",;\t|":
+        for separator in SEPARATORS:
             cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
             names = [cell.strip() for cell in cells]
             names = [each.lower() if each.lower() in _KNOWN else each for each in names]

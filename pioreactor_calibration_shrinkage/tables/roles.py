@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from ..calibrations.devices import DEVICES, HOST_NAMES, INSTRUMENT, OD, OTHER, PUMP, Device, device_named
 from ..errors import ShrinkageError, UnknownColumns
-from ..words import printable, quoted
+from ..words import printable, quoted, squashed
 from .headers import LABELS, SETTINGS, Heading, matching, split
 from .sheets import as_cell
 
@@ -84,14 +84,14 @@ def given_roles(heads: Sequence[Heading], request: Request) -> Roles:
     names = column_names(heads)
     spellings = [
         {
-            _folded(text)
+            squashed(text)
             for text in (name, head.title, head.group, re.split(r"[(\[]", name)[0], f"column {index + 1}")
         }
         for index, (name, head) in enumerate(zip(names, heads, strict=True))
     ]
     for role, header in request.columns:
         found = [at for at, name in enumerate(names) if name == header]
-        found = found or [at for at, texts in enumerate(spellings) if header and _folded(header) in texts]
+        found = found or [at for at, texts in enumerate(spellings) if header and squashed(header) in texts]
         if header and not found:
             raise UnknownColumns(f"no column is headed {quoted(header)}")
         if len(found) > 1 and role not in ("x", "y"):
@@ -153,7 +153,3 @@ def require_one(heads: Sequence[Heading], found: Sequence[int], role: str) -> No
 def free_columns(heads: Sequence[Heading], roles: Roles) -> list[int]:
     taken = {index for found in roles.values() for index in found}
     return [index for index in range(len(heads)) if index not in taken]
-
-
-def _folded(text: str) -> str:
-    return "".join(text.casefold().replace("µ", "μ").split())

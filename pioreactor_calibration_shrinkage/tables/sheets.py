@@ -13,7 +13,7 @@ from msgspec import Struct
 from ..calibrations.limits import MAX_BYTES, MAX_CSV_ROWS, check_limit
 from ..errors import ShrinkageError
 
-_SEPARATORS = ",;\t|"
+SEPARATORS = ",;\t|"
 _SAMPLE_ROWS = 200
 _UNDIVIDED = re.compile(r"[;\t|]|,[^,]*,|\D,|,\D")  # any separator but a decimal comma
 _NUMERIC = re.compile(r"""['="]*[-+−]?[.,]?\d[\d.,'’\s]*(?:e[-+]?\d+)?[^\d,;|\t]{0,8}""", re.I)
@@ -64,7 +64,7 @@ def csv_sheet(raw: bytes, name: str) -> Sheet:
     except UnicodeDecodeError:
         raise ShrinkageError('it is not UTF-8 text. Save it as "CSV UTF-8".') from None
     check_limit(max(text.count("\n"), text.count("\r")), MAX_CSV_ROWS, "rows in one CSV file")
-    separator = max(_SEPARATORS, key=lambda each: _share_of_whole_cells(_csv_rows(text, each)))
+    separator = max(SEPARATORS, key=lambda each: _share_of_whole_cells(_csv_rows(text, each)))
     rows = list(_csv_rows(text, separator))
     for row in rows if '"' in text else ():
         if "\n" in "".join(row.cells) and any("\n" in c and c.count(separator) > 1 for c in row.cells):
