@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from .frame import direction
 from .group import Group
 from .problem import Array, Fault, Form, Mask
 from .solver import squares
@@ -10,8 +11,10 @@ from .table import Table
 STUCK = 0.02  # this and the next two are shares of the median unit's response
 DIM = 0.25
 OVERSIZED = 8.0  # a pump may have any tubing, and so up to 1 / STUCK
-FAR_OUT_RATIO = 4.0  # to the median unit, if that is also...
-FAR_OUT_MEDIANS = 6.0  # ...this many times the median distance from it
+FAR_OUT_RATIO = 2.0  # to the nearest unit with more standards, if that is also...
+FAR_OUT_MEDIANS = 6.0  # ...this many times the median distance from the median unit
+DECIMALS = np.array([[1], [10], [0.1]])  # what a label may have to be multiplied by
+MOST_WITNESSES = 15  # calibrations that show what a standard should read
 ERRATIC_SHARE = 0.15  # scatter over the unit's own response, if that is also...
 ERRATIC_RATIO = 2.5  # ...this many times the median unit's
 CLIPPED_SD = 5.0  # times the noise: the rise that must be missing
@@ -39,7 +42,35 @@ def faults_before_fit(table: Table, form: Form) -> dict[int, Fault]:
     ratios = np.array([each / np.quantile(each[alive], 0.5, method="higher") for each in (response, slope)])
     found["stuck"] = telling & (ratios.max(axis=0) < STUCK)
     found["oversized"] = ratios.min(axis=0) > (1 / STUCK if form == "proportional" else OVERSIZED)
+    if form == "proportional":
+        found["unconfirmed"] = _unconfirmed(response / np.median(response[alive]) / DECIMALS, table.sizes > 1)
+    elif (table.sizes < 3).any():
+        found["unconfirmed"] = _unconfirmed(_rises_over_the_others(table), table.sizes > 2)
     return _by_row(found)
+
+
+def _unconfirmed(responses: Array, full: Mask) -> Mask:
+    """One standard cannot tell a far-out scale from a misplaced decimal point. A row for each of DECIMALS."""
+    level, *if_slipped = np.log(responses)
+    told = np.isfinite(level)
+    vouched = np.append(level[told & full], 0)
+    beyond = np.maximum(level - vouched.max(), vouched.min() - level) > np.log(FAR_OUT_RATIO)
+    usual = np.median(np.abs(level[told])) if told.any() else 0
+    return told & beyond & (np.abs(level) > np.maximum(FAR_OUT_MEDIANS * usual, np.fmin(*np.abs(if_slipped))))
+
+
+def _rises_over_the_others(table: Table) -> Array:
+    """Each row's rise from its first standard to its last, over what the longest rows show between them."""
+    absorbs = direction(table) < 0 and (table.y[table.used] > 0).all()
+    y = np.log(table.y) if absorbs else table.y
+    ends = np.column_stack([table.used.argmax(axis=1), np.where(table.used, table.x, -np.inf).argmax(axis=1)])
+    end_x, end_y = (np.take_along_axis(each, ends, axis=1) for each in (table.x, y))
+    end_x = end_x * np.dstack([np.ones_like(DECIMALS), DECIMALS])
+    longest = np.argsort(-table.sizes, kind="stable")[
+        : min((table.sizes > 2).sum() or np.inf, MOST_WITNESSES)
+    ]
+    shown = [np.interp(end_x, table.x[row, table.used[row]], y[row, table.used[row]]) for row in longest]
+    return (np.diff(end_y) / np.median(np.diff(shown), axis=0))[..., 0]
 
 
 def faults_after_fit(group: Group) -> dict[int, Fault]:
@@ -53,7 +84,7 @@ def faults_after_fit(group: Group) -> dict[int, Fault]:
     centred = (expected - centre[:, None]) * table.used
     shows = (table.spread(expected) > DIM) & (frame.form != "proportional")
     response = np.where(shows, (centred * table.y).sum(axis=1) / squares(centred), group.scales.own)
-    response = response / max(float(np.quantile(response, 0.5, method="higher")), 1e-12)
+    response = response / (np.quantile(response, 0.5, method="higher") or 1e-12)
     measured, full = group.scales.variance < (DIM * np.maximum(group.scales.own, 1)) ** 2, offered.sizes > 2
     full &= ~table.trusted.any(axis=1)  # the user has seen how it looks
 
@@ -63,14 +94,11 @@ def faults_after_fit(group: Group) -> dict[int, Fault]:
     slips = offered.sizes - table.sizes
     erratic = full & (scatter > max(ERRATIC_SHARE, ERRATIC_RATIO * usual))
     erratic |= slips > np.maximum(2, offered.sizes / 3)
-    distance = np.abs(np.log(np.maximum(group.scales.own / np.median(group.scales.own), STUCK)))
-    far_out = distance > max(np.log(FAR_OUT_RATIO), FAR_OUT_MEDIANS * float(np.median(distance)))
     found: dict[Fault, Mask] = {
         "reversed": measured & (response < -DIM),
         "stuck": measured & (response < STUCK),
         "weak": erratic & (response < DIM),
         "erratic": erratic,
-        "unconfirmed": measured & far_out & (table.sizes <= 2 - (frame.form == "proportional")),
     }
     if frame.form != "proportional":
         noise = np.sqrt(sweep.step.model.noise.sum(axis=2) / solution.rows.noisiness[:, None])

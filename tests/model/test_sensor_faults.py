@@ -28,11 +28,30 @@ def test_a_broken_sensor_gets_no_curve_and_spoils_no_other(fault, units):
     assert error(cluster, fit) < 3
 
 
+@pytest.mark.parametrize("family", sorted(simulated.FAMILIES.keys() - {"turning"}))
 @pytest.mark.parametrize("others", [2, 4, 15])
-def test_one_standard_cannot_vouch_for_a_far_out_scale(others):
-    cluster = od(standards=(1,) + (6,) * others)
-    cluster.histories[0][0][0][0] /= 10
-    assert fitted(cluster).faults == {0: "unconfirmed"}
+def test_one_standard_cannot_vouch_for_a_far_out_scale(others, family):
+    for seed in range(4):
+        cluster = od(seed, standards=(1,) + (6,) * others, family=family)
+        cluster.histories[0][0][0][0] /= 10
+        assert fitted(cluster).faults == {0: "unconfirmed"}
+
+
+def test_a_bright_two_vial_unit_gets_its_curve_where_no_decimal_explains_it():
+    labels = [0, 0.1, 0.25, 0.5, 0.8, 1.2, 1.6]
+    cluster = reading_vials(0, labels, labels, gains=[5, 1, 1, 1, 1, 1])
+    cluster.histories[0][0] = tuple(each[[0, -1]] for each in cluster.histories[0][0])
+    assert worst_miss(cluster, fitted(cluster), 0, 0.2, 1.5) < 0.1
+
+
+@pytest.mark.parametrize("seed", range(16))
+def test_a_wild_sensor_among_few_full_units_does_not_make_the_rest_look_reversed(seed):
+    rng, x = np.random.default_rng(seed), np.linspace(0.2, 0.5, 7)
+    truths = [lambda x, a=a: 11 + a * np.exp(-6 * (x - 0.2)) for a in rng.lognormal(0.8, 0.4, 7)]
+    histories = [[(x, truth(x) + rng.normal(0, 0.1, 7))] for truth in truths]
+    histories[0][0][1][:] += rng.uniform(0, 10, 7) * (rng.random(7) < 0.6) + 4 * (x == x[-1])
+    histories[3:] = [[(x[[0, -1]], y[[0, -1]])] for ((x, y),) in histories[3:]]
+    assert fitted(simulated.Cluster("od90", histories, truths, x)).units.keys() >= {3, 4, 5, 6}
 
 
 def test_a_lone_sound_unit_is_not_pooled_with_a_broken_one():
