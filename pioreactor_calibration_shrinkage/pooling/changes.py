@@ -195,9 +195,12 @@ def is_worse(draft: Draft, today: Curve, words: Device, *, has_lost: bool = Fals
     spare = (np.unique(x).size if are_rereads else x.size) - terms
     if terms < 2 or spare < 1 or _is_switch(draft, today):
         return False
-    old, new = (_shape_misses(curve, x, y, words) for curve in (today, draft.curve))
+    weights = np.ones(x.size)
+    if words.reads_x:  # where the signal is flat, any curve misses by chance
+        weights = size_of(x) / np.ptp(draft.fit.curve.reading_interval(draft.fit.curve.y_at(x)), axis=0)
+    old, new = (_shape_misses(curve, x, y, weights, words) for curve in (today, draft.curve))
     chance = 0 if has_lost else min(EVIDENCE_PER_TERM * (terms - 1) / spare, 50)
-    is_real = new @ new > (old @ old) * math.exp(chance)
+    is_real = np.sum((weights * new) ** 2) > np.sum((weights * old) ** 2) * math.exp(chance)
     return bool(is_real and (np.abs(new) - np.abs(old)).max() > LEAST_HARM)
 
 
@@ -212,10 +215,10 @@ def misses(curve: Curve, x: Array, y: Array, words: Device) -> tuple[Array, Arra
     return truth, said, np.nan_to_num((said - truth) / size_of(truth))
 
 
-def _shape_misses(curve: Curve, x: Array, y: Array, words: Device) -> Array:
+def _shape_misses(curve: Curve, x: Array, y: Array, weights: Array, words: Device) -> Array:
     truth, _, errors = misses(curve, x, y, words)
     shares = truth / size_of(truth)
-    return errors - shares * common_factor(errors, shares)
+    return errors - shares * common_factor(weights * errors, weights * shares)
 
 
 def _sweep(draft: Draft, today: Curve, words: Device) -> Sweep | None:

@@ -129,3 +129,15 @@ def test_curves_that_are_truly_worse_than_those_in_use_are_not_written(seed, mon
     monkeypatch.setattr(fitted_pool, "FittedPool", lambda pool, _, *rest: FittedPool(pool, Settings(), *rest))
     _, errors = benchmark.advice_and_truth(simulated.od(np.random.default_rng(seed), (8,) * 8), {})
     assert (errors[:, 1] > 2 * errors[:, 0]).sum() <= 2
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_misses_where_the_signal_is_flat_do_not_keep_a_unit_from_its_curve(seed):
+    rng, x = np.random.default_rng(seed), 2 * np.linspace(0, 1, 14) ** 1.6
+    truths = [
+        lambda x, gain=gain, dip=dip: 60 - gain * x**1.5 - dip * np.exp(-x / 0.1)
+        for gain, dip in zip(rng.lognormal(1.8, 0.15, 16), rng.uniform(0, 1.5, 16), strict=True)
+    ]
+    vials = x * rng.lognormal(0, 0.04, x.size)
+    histories = [[(x, truth(vials) + rng.normal(0, 0.04, x.size))] for truth in truths]
+    assert len(benchmark.advice_and_truth(simulated.Cluster("od90", histories, truths, x), {})[1]) == 16
