@@ -15,7 +15,8 @@ SPIKE = 1.6  # a signal that steepens this much into its peak is a dense standar
 WIDEST_GAP = 0.6  # of the range: a standard further past the peak says nothing of where that is
 FAR = 3.0  # times the other calibrations' reach
 OUT_OF_ORDER = 0.25  # of a calibration's rise
-LEAST_LOG_RATIO = 3.0  # a signal that changes less is never fitted in logs
+LEAST_LOG_RATIO = 1.1  # a signal that changes less is the same in logs
+WIDE_RATIO = 3.0  # from here on, logs change the shape so much that the readings must choose
 SPACINGS = np.array([0.01, 1, 3, 10, 30, 100, 300, 1000])
 CROWDED = 100.0  # the spacing from which a rising signal is tried in logs too
 LIFT = 0.003  # of its rise. Blanks differ by an offset, so the logarithm must be straight there
@@ -60,8 +61,8 @@ class Frame(Struct, frozen=True, kw_only=True, dict=True):
 
     @property
     def relative(self) -> float:
-        """What a relative change in the signal is worth at the top of the range."""
-        return 1.0 if self.log_from is None else 1 / abs(self.y_unit)
+        """What a relative change in the rise is worth at the bright end of the range."""
+        return 1.0 if self.log_from is None else float(-np.expm1(-abs(self.y_unit)) / abs(self.y_unit))
 
     def position(self, x: Array) -> Array:
         return (x - self.low) / (self.high - self.low)
@@ -79,7 +80,7 @@ class Frame(Struct, frozen=True, kw_only=True, dict=True):
 
 
 def frames_for(table: Table, form: Form, settings: Settings) -> list[Frame]:
-    """The plain frame, and one in logs too where that may suit."""
+    """The plain frame, one in logs, or both for the readings to choose from."""
     x = table.x[table.used]
     if form == "proportional":
         dosed = table.used & (table.x > 0)
@@ -111,22 +112,22 @@ def frames_for(table: Table, form: Form, settings: Settings) -> list[Frame]:
         high=high / span,
         spacing=float(SPACINGS[np.argmin((gaps**2).sum(axis=1))]),
     )
-    return [frame] if settings.is_plain else [frame, *_in_logs(frame, table)]
+    return [frame] if settings.is_plain else _with_logs(frame, table)
 
 
-def _in_logs(frame: Frame, table: Table) -> list[Frame]:
-    """The same frame for the logarithm of the signal, if that spans decades and the standards follow it."""
+def _with_logs(frame: Frame, table: Table) -> list[Frame]:
+    """Logs suit a signal that falls, as absorbed light does, and one that rises over log-spaced standards."""
     first, last = frame.y_unit * frame.blank, frame.y_unit * (frame.blank + 1)
     if frame.y_unit < 0:
         last = float(np.median(np.min(table.y, axis=1, where=table.used, initial=np.inf)))
     dimmest, brightest = sorted((first, last))
     lift = max(0.3 * abs(dimmest) - 1.5 * float(table.y[table.used].min()), 0) + LIFT * max(frame.y_unit, 0)
-    if not 0 < LEAST_LOG_RATIO * (dimmest + lift) < brightest or (
-        frame.y_unit > 0 and frame.spacing < CROWDED
-    ):
-        return []
+    ratio = brightest / (dimmest + lift) if dimmest + lift > 0 else 0
+    if ratio < LEAST_LOG_RATIO or (frame.y_unit > 0 and (frame.spacing < CROWDED or ratio < WIDE_RATIO)):
+        return [frame]
     y_unit = float(np.log((last + lift) / (first + lift)))
-    return [replace(frame, y_unit=y_unit, blank=0.0, log_from=first + lift, lift=lift)]
+    logs = replace(frame, y_unit=y_unit, blank=0.0, log_from=first + lift, lift=lift)
+    return [logs] if ratio < WIDE_RATIO else [frame, logs]
 
 
 def _spaced(position: Array, strength: Array | float) -> Array:

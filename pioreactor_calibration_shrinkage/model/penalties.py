@@ -25,7 +25,6 @@ MOST_VARIANCE = np.array([MOST_SDS.get(source, 3.0) for source in SOURCES]) ** 2
 # Each calibration has its own multiples of the cluster's variances of noise and of shape, drawn towards 1
 # as if by this many readings. That makes them Student's t with these degrees of freedom.
 NOISE_FREEDOM, SHAPE_FREEDOM = 14.0, 6.0
-MIXING_FREEDOM = 1.5  # the prior that a unit's effects are independent is worth this many units
 REMOTE_SD = 3.5  # a scale further out than this says nothing more about the cluster
 SLIP_COST = 5.0  # log odds against any one reading being a slip
 FEWEST_FOR_SHAPE = 4  # readings, for a calibration to show its shape
@@ -83,7 +82,7 @@ def learnt_mixing(sweep: Sweep) -> Array:
     full &= sweep.effects.shape[1] > OFFSET  # the core model has one effect
     effects, identity = sweep.effects[full], np.eye(sweep.effects.shape[1])
     moment = effects.T @ effects + sweep.step.covariance[full].sum(axis=0) + cross(sweep.doubt[full].mT)
-    moment = (MIXING_FREEDOM * identity + moment) / (MIXING_FREEDOM + full.sum())
+    moment = (identity + moment) / (1 + full.sum())  # the prior that they are independent is worth one unit
     moment[OPERATOR] = moment[:, OPERATOR] = identity[OPERATOR]
     return np.linalg.cholesky(moment)
 

@@ -12,7 +12,7 @@ from .problem import Array, Form, Settings
 FLEXIBLE_DEGREE = 10
 HIGHEST_PLAIN_DEGREE = 5
 UNPENALISED = 30.0  # a prior standard deviation that no curve of size 1 notices
-BENDS = (0.004, 0.015, 0.05, 0.2)  # the size of the quadratic coefficient
+BENDS = (0.001, 0.006, 0.035, 0.2)  # the size of the quadratic coefficient
 DECAYS = (0.15, 0.4, 0.7)  # of each later coefficient, relative to the one before
 ROUGHNESS_COST = (
     1.0  # log odds against a slower decay, times the square of its place: real sensors are smooth

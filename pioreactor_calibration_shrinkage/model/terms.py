@@ -12,9 +12,8 @@ from .problem import Array, Form, Mask, Settings
 # Every source of variance, with the median of the prior on its standard deviation.
 PRIOR_MEDIANS = {
     "operator": 1.0,  # of a whole calibration. Its size is stated or comes from the history
-    "scale": 0.1,  # of the whole signal
-    "scale_above_blank": 0.08,
-    "scale_below_top": 0.02,  # sensors that differ at the blank and agree once saturated
+    # A unit's curve may turn about zero, about the blank, or about the top, where saturated sensors agree.
+    **dict.fromkeys(("scale", "scale_above_blank", "scale_below_top"), 0.07),
     "offset": 0.005,
     "stretch": 0.04,  # of x: a longer light path
     "shift": 0.003,  # of x: a stirrer that stalls later
@@ -22,19 +21,20 @@ PRIOR_MEDIANS = {
     "floor": 0.002,
     "pipetting": 0.02,
     "flicker": 0.008,  # noise in proportion to the signal
+    "reflections": 0.002,  # off the vial's wall, until there are cells enough to hide it
     "vials": 0.02,  # the relative error of a standard, which all units that read it share
 }
 SOURCES = tuple(PRIOR_MEDIANS)
 PRIOR_LOG_VARIANCE = 2 * np.log(list(PRIOR_MEDIANS.values()))
-PRIOR_SD = 3.0  # of a log variance: a standard deviation may well be 3.5 times its median, or as far below
+PRIOR_SD = 3.0  # of a log variance: a standard deviation may well be 4.5 times its median, or as far below
 OPERATOR, SCALE, ABOVE_BLANK, BELOW_TOP, OFFSET, STRETCH, SHIFT, BEND = range(8)
-FLOOR, PIPETTING, FLICKER, VIALS = range(8, 12)
+FLOOR, PIPETTING, FLICKER, REFLECTIONS, VIALS = range(8, 13)
 NOISE = slice(FLOOR, VIALS)
 
 BEND_WAVES = np.arange(1.0, 5.0)  # half-periods of sines
 BEND_SD = BEND_WAVES**-2
 SOURCE_OF_TERM = np.minimum(np.arange(BEND + BEND_WAVES.size), BEND)
-OFFSET_PER_BASELINE = 25  # a signal that sits far from zero is expected to differ more in its offset
+REFLECTIONS_FADE = 5.0  # times by a factor of e, from the blank to the top standard
 DARK_PER_DIMMEST = 10.0  # in logs, offsets are relative to the rise, or to this many of the dimmest signal
 LEAST_GAIN = 0.05
 
@@ -42,9 +42,9 @@ LEAST_GAIN = 0.05
 def sources_for(form: Form, settings: Settings) -> Mask:
     """The sources of variance that are let in. The rest are pinned to zero."""
     let_in = np.zeros(len(SOURCES), dtype=bool)
-    let_in[NOISE] = let_in[OPERATOR] = let_in[SCALE] = True
+    let_in[[OPERATOR, SCALE, FLOOR, PIPETTING, FLICKER]] = True
     if settings.model == "auto" and form != "proportional":
-        let_in[:VIALS] = True
+        let_in[:FLOOR], let_in[REFLECTIONS] = True, form == "blanked"
         let_in[VIALS] = form == "blanked" and settings.degree is None
     return let_in
 
@@ -68,21 +68,18 @@ def terms_at(
         dimness = np.exp((frame.y_unit * ((frame.y_unit < 0) - value)).clip(max=1))  # 1 at the dim end
         whole = (1 - dimness * min(frame.lift / frame.log_from, 1) * (frame.y_unit > 0)) / frame.y_unit
         dark = dimness * max(np.expm1(frame.y_unit), DARK_PER_DIMMEST) / frame.y_unit
-    noise = np.empty((*slope.shape, 3))
+    noise = np.empty((*slope.shape, VIALS - FLOOR))
+    noise[..., 3] = frame.relative * np.exp(-REFLECTIONS_FADE * frame.rank(x))
     noise[..., 0], noise[..., 1], noise[..., 2] = dark, slope * x, whole * (1 if frame.log_from else gain)
     terms = np.empty((*slope.shape, BEND + bends.shape[-1] if bends.size else ABOVE_BLANK))
     # A mismeasured stock stretches x, and leaves the blank alone.
     terms[..., OPERATOR], terms[..., SCALE] = gain * whole if frame.form == "free" else slope * x, whole
     if bends.size:
-        baseline = min(abs(frame.blank), abs(frame.blank + 1))
         terms[..., ABOVE_BLANK], terms[..., BELOW_TOP] = (
             _pivoting(frame) * rise,
             _pivoting(frame) * (rise - 1),
         )
-        terms[..., OFFSET], terms[..., STRETCH] = (
-            dark * np.hypot(1, OFFSET_PER_BASELINE * baseline),
-            slope * x,
-        )
+        terms[..., OFFSET], terms[..., STRETCH] = dark, slope * x
         terms[..., SHIFT] = slope * np.sqrt(
             np.log1p(frame.spacing) / frame.spacing
         )  # less on crowded standards
