@@ -3,12 +3,14 @@
 Every candidate is scored by its marginal likelihood, from one set of cross products.
 """
 
+from functools import cache
+
 import numpy as np
 from msgspec import Struct
 from msgspec.structs import replace
 
 from .problem import Array, Mask
-from .shapes import Candidates, Shape, polynomials
+from .shapes import FLEXIBLE_DEGREE, Candidates, Shape, Warp, polynomials
 from .solver import UnitStep, cross
 from .terms import PRIOR_LOG_VARIANCE, PRIOR_SD, VIALS, multiples_of_p
 from .unknowns import OFF_SD, Design, Rows, Shared
@@ -30,16 +32,19 @@ class _Reduced(Struct, frozen=True):
     cost: Array  # of the vials, in log likelihood
     off: Mask
 
-    def scores(self, roots: Array) -> Array:
-        """The log likelihood for each of these roots of the coefficients' prior, along a third axis."""
-        pivots = np.einsum("...ii->...i", np.linalg.cholesky(_systems(self.grams[:, :, None], roots)))
+    def scores(self, prior_sds: Array) -> Array:
+        """The log likelihood for each of these priors on the coefficients, along a third axis."""
+        sds = np.column_stack([prior_sds, np.ones(len(prior_sds))])
+        systems = self.grams[:, :, None] * (sds[..., None] * sds[:, None])
+        np.einsum("...ii->...i", systems)[...] += 1
+        pivots = np.einsum("...ii->...i", np.linalg.cholesky(systems))
         return -np.log(pivots[..., :-1]).sum(axis=-1) - pivots[..., -1] ** 2 / 2 - self.cost[:, None, None]
 
     def solved(self, vial: int, warp: int, root: Array) -> tuple[Array, Array, Array]:
         """The scaled coefficients, the vials' errors, and the standard deviations that chance gives those."""
-        system = _systems(self.grams[vial, warp], root)
-        covariance, weights = np.linalg.inv(system[:-1, :-1]), self.vial_weights[vial, warp]
-        coefficients, links = covariance @ system[-1, :-1], weights[:, :-1] @ root
+        gram, weights = self.grams[vial, warp], self.vial_weights[vial, warp]
+        covariance = np.linalg.inv(root.T @ gram[:-1, :-1] @ root + np.eye(len(root)))
+        coefficients, links = covariance @ (gram[-1, :-1] @ root), weights[:, :-1] @ root
         chance = self.vial_variances[vial] - (links @ covariance * links).sum(axis=1)
         return coefficients, weights[:, -1] - links @ coefficients, np.sqrt(chance.clip(1e-12))
 
@@ -50,7 +55,7 @@ def likeliest_shape(
     gram = _cross_products(step, design, shared, rows, candidates)
     reduced, scores = _with_likeliest_off(gram, shared, candidates, may_be_off)
     vial, warp, row = _best(scores)
-    root = candidates.roots[row]
+    root = np.diag(candidates.prior_sds[row])
     if len(candidates.warps) > 1:
         root = _blend(candidates, scores, warp)
     coefficients, errors, _ = reduced.solved(vial, warp, root)
@@ -78,13 +83,13 @@ def _with_likeliest_off(
         """How far out each of the other standards then is."""
         reduced = _reduced(gram, shared, len(candidates.warps), off)
         # Past an end that is off, only a smooth curve can be trusted.
-        scores = reduced.scores(candidates.roots) + candidates.log_prior * (
+        scores = reduced.scores(candidates.prior_sds) + candidates.log_prior * (
             1 + 9 * (off[:1] | off[-1:]).any()
         )
         scores += DIP_COST * (bright_blank and off[0])
         # With the vials at their loosest and smoothness at a premium, the curve does not bend to hide one.
         warp, row = _best(scores[-1] + 10 * candidates.log_prior)
-        _, errors, chance = reduced.solved(-1, warp, candidates.roots[row])
+        _, errors, chance = reduced.solved(-1, warp, np.diag(candidates.prior_sds[row]))
         moved = (
             value + levers * errors
         )  # no vial holds less than the blank, and a blank is off only if bright
@@ -110,10 +115,15 @@ def _blend(candidates: Candidates, scores: Array, chosen: int) -> Array:
     """The root of one prior on the chosen warp's coefficients that leaves room for all likely candidates."""
     weights = np.exp(scores - scores.max()).sum(axis=0)
     sds = np.sqrt(weights / weights.sum() @ candidates.prior_sds**2)
+    return np.linalg.qr(np.vstack(_translations(candidates.warps, chosen) * sds[..., None]), mode="r").T
+
+
+@cache
+def _translations(warps: tuple[Warp, ...], chosen: int) -> Array:
+    """For each warp, each of its polynomials as a row of coefficients in the chosen one."""
     grid = np.append(np.linspace(0, 1, 24), np.linspace(0, 1, 40) ** 4)  # close together in every warp
-    values = polynomials(np.stack([warp(grid)[0] for warp in candidates.warps]), sds.shape[1])
-    translated = np.linalg.pinv(values[chosen]) @ np.hstack(list(values * sds[:, None]))
-    return np.linalg.qr(translated.T)[1].T
+    values = polynomials(np.stack([warp(grid)[0] for warp in warps]), FLEXIBLE_DEGREE + 1)
+    return (np.linalg.pinv(values[chosen]) @ values).mT
 
 
 def _cross_products(
@@ -150,14 +160,6 @@ def _reduced(gram: Array, shared: Shared, warps: int, off: Mask) -> _Reduced:
         cost / 2 + OFF_COST * off.sum(),
         off,
     )
-
-
-def _systems(grams: Array, roots: Array) -> Array:
-    """The penalised normal equations of the scaled coefficients, with the readings as a last column."""
-    size = grams.shape[-1]
-    bordered = np.zeros((*roots.shape[:-2], size, size))
-    bordered[..., :-1, :-1], bordered[..., -1, -1] = roots, 1
-    return bordered.mT @ grams @ bordered + np.eye(size)
 
 
 def _best(scores: Array) -> tuple[int, ...]:

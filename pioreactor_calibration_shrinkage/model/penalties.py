@@ -1,5 +1,7 @@
 """Choosing the penalties by the readings' own likelihood. Each penalty is the inverse of a variance."""
 
+from statistics import median
+
 import numpy as np
 from msgspec.structs import replace
 
@@ -71,7 +73,7 @@ def with_next_multiples(sweep: Sweep, rows: Rows) -> Rows:
     return replace(
         rows,
         noisiness=noise / (NOISE_FREEDOM + (sweep.freedom * counted).sum(axis=1)),
-        remoteness=np.maximum(remoteness / max(float(np.median(remoteness)), 1), 1),  # most are not far out
+        remoteness=np.maximum(remoteness / max(median(remoteness.tolist()), 1), 1),  # most are not far out
         oddness=shape / (SHAPE_FREEDOM + sweep.known[:, shapes].sum(axis=1)),
     )
 

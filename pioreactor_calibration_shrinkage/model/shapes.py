@@ -82,10 +82,6 @@ class Candidates(Struct, frozen=True):
     log_prior: Array  # (warps, rows)
     start: Shape  # too stiff to bend to a lone slip
 
-    @property
-    def roots(self) -> Array:
-        return self.prior_sds[..., None] * np.eye(self.prior_sds.shape[1])
-
 
 def candidates_for(form: Form, settings: Settings, positions: Array, spacing: float) -> Candidates:
     """`positions` are those of the distinct standards, in order."""
