@@ -115,7 +115,7 @@ def _blend(candidates: Candidates, scores: Array, chosen: int) -> Array:
     """The root of one prior on the chosen warp's coefficients that leaves room for all likely candidates."""
     weights = np.exp(scores - scores.max()).sum(axis=0)
     sds = np.sqrt(weights / weights.sum() @ candidates.prior_sds**2)
-    return np.linalg.qr(np.vstack(_translations(candidates.warps, chosen) * sds[..., None]), mode="r").T
+    return np.linalg.qr(np.vstack(_translations(candidates.warps, chosen) * sds[..., None]))[1].T
 
 
 @cache

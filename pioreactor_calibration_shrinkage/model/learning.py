@@ -1,5 +1,7 @@
 """The alternation: sweeps of the solver, with the penalties and the slips brought up to date between them."""
 
+from collections.abc import Iterator
+
 import numpy as np
 from msgspec import Struct
 from msgspec.structs import astuple, replace
@@ -44,14 +46,14 @@ class Solution(Struct, frozen=True, kw_only=True):
 
 
 def first_solution(raw: Table, frames: list[Frame], settings: Settings, operator_sd: Array) -> Solution:
-    """From nothing, in whichever frame makes the readings likelier."""
-    solutions = [_from_nothing(frame.scaled(raw), frame, settings, operator_sd) for frame in frames]
-    if len(solutions) == 1:
-        return solutions[0]
-    return max(solutions, key=lambda each: log_likelihood(each.sweep, each.shared, each.table.y))
+    """From nothing, in whichever frame makes the readings likelier. Only that one is finished."""
+    runs = [_from_nothing(frame.scaled(raw), frame, settings, operator_sd) for frame in frames]
+    rough = [next(run) for run in runs]
+    best = int(np.argmax([log_likelihood(each.sweep, each.shared, each.table.y) for each in rough]))
+    return [rough[best], *runs[best]][-1]
 
 
-def _from_nothing(table: Table, frame: Frame, settings: Settings, operator_sd: Array) -> Solution:
+def _from_nothing(table: Table, frame: Frame, settings: Settings, operator_sd: Array) -> Iterator[Solution]:
     sources, candidates = sources_for(frame.form, settings), _candidates(table, frame, settings)
     values = candidates.start.basis(frame.position(table.x[table.used]))[0]
     ridge = 0.1**2 * np.eye(values.shape[1])  # units differ by about 10%
@@ -75,10 +77,13 @@ def _from_nothing(table: Table, frame: Frame, settings: Settings, operator_sd: A
     return _learn(table, start.shared, start.rows, candidates, choices=2)
 
 
-def _learn(table: Table, shared: Shared, rows: Rows, candidates: Candidates, choices: int) -> Solution:
+def _learn(
+    table: Table, shared: Shared, rows: Rows, candidates: Candidates, choices: int
+) -> Iterator[Solution]:
     """Carry on from a guess until the slips, the shape and the penalties have settled.
 
     Of two `choices` of the shape, the first comes once the slips are out. The last waits for the noise.
+    Yields a rough solution before that last choice, if there is one, and then the final one.
     """
     design, choices, waited = Design.at(table.x, shared), choices * (candidates.log_prior.size > 1), 0
     readers = (design.vials > 0) & table.used[..., None]
@@ -93,15 +98,18 @@ def _learn(table: Table, shared: Shared, rows: Rows, candidates: Candidates, cho
         variances, gain = next_variances(sweep, shared)
         gain = gain / max(1, table.used.sum() / 100) if (judged.slips == rows.slips).all() else np.inf
         if gain < SETTLED and not choices:
-            return replace(solution, converged=True)
+            solution = replace(solution, converged=True)
+            break
         if choices and (gain < (np.inf if choices > 1 else NEARLY_SETTLED) or waited > PATIENCE):
+            if choices == 1:
+                yield solution
             shared = likeliest_shape(sweep.step, design, solution.shared, rows, candidates, may_be_off)
             design, choices, waited = Design.at(table.x, shared), choices - 1, 0
         else:
             variances[VIALS] = (shared.variances if choices > 1 else variances)[VIALS]
             shared = replace(solution.shared, variances=variances)
         rows = judged
-    return solution
+    yield solution
 
 
 def relearn(start: Solution, which: Indices, raw: Table, settings: Settings) -> Solution:
@@ -112,7 +120,7 @@ def relearn(start: Solution, which: Indices, raw: Table, settings: Settings) -> 
         return start
     candidates = _candidates(table, start.shared.frame, settings)
     if candidates.log_prior.size == 1 and not np.array_equal(candidates.start.root, start.shared.shape.root):
-        return _from_nothing(table, shared.frame, settings, rows.operator_sd)  # no standard tells the shape
+        return first_solution(raw, [shared.frame], settings, rows.operator_sd)  # no standard tells the shape
     slips = np.zeros_like(table.used)
     for row, column in np.argwhere(rows.slips):
         cell = which[row], column
@@ -120,7 +128,7 @@ def relearn(start: Solution, which: Indices, raw: Table, settings: Settings) -> 
     stay = np.isin(shared.standards, table.x[table.used])
     standards, errors, off = (each[stay] for each in (shared.standards, shared.vial_errors, shared.off))
     shared = replace(shared, standards=standards, vial_errors=errors, off=off)
-    return _learn(table, shared, replace(rows, slips=slips), candidates, choices=1)
+    return [*_learn(table, shared, replace(rows, slips=slips), candidates, choices=1)][-1]
 
 
 def as_newcomers(fitted: Solution, raw: Table, operator_error: float) -> Solution:
