@@ -40,7 +40,7 @@ SHORTEST_INTERVAL = 1.0  # days between calibrations. Closer dates, or none, giv
 class Drift(Result, frozen=True, kw_only=True):
     units: dict[str, UnitDrift] = {}
     beta: float
-    sweep: history.Sweep | None  # None where the repeats are too few to say anything
+    sweep: history.BetaScan | None  # None where the repeats are too few to say anything
     calibration_error_percent: float
     shared_changes: tuple[SharedChange, ...]
     has_clock: bool
@@ -188,7 +188,7 @@ def _linear_range(model: PoolFit, calibration: int) -> LinearRange:
     return history.linear_range(x, readings.y[rows], np.interp(x, curve.x, np.hypot(curve.noise, curve.vial)))
 
 
-def _change(change: history.Change, calibrations: Sequence[Calibration]) -> Change:
+def _change(change: history.ChangePoint, calibrations: Sequence[Calibration]) -> Change:
     return Change(
         calibration=calibrations[change.index].name,
         after=date_text(change.after_day),

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from ..calibrations.devices import Device
 from ..checks.drift import Drift
 from ..checks.drift_findings import VERDICTS, Change, UnitDrift
-from ..history import TOLERANCE, LinearRange, Sweep
+from ..history import TOLERANCE, BetaScan, LinearRange
 from ..words import NO_VALUE, listed, number
 from .blocks import Block, Chart, Panel, Panels, Section, Span, Text, Trace, in_percent, section_for, table_of
 
@@ -123,7 +123,7 @@ def _beta(found: Drift) -> Iterator[Block]:
     yield Text(_beta_sentences(sweep, found.beta))
 
 
-def _beta_sentences(sweep: Sweep, beta: float) -> str:
+def _beta_sentences(sweep: BetaScan, beta: float) -> str:
     low, high = sweep.plateau
     plateau = f"the plateau ({_range(low, high)}), where the number of changes holds still"
     if low <= beta < high:

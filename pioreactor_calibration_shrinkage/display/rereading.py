@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from ..rereading.growth import STEP_HOURS, thinned
-from ..rereading.reread import Reread, Series
+from ..rereading.reread import Photodiode, Reread
 from ..words import NO_VALUE, counted, number, percent
 from .blocks import Chart, Panel, Panels, Section, Trace, in_percent, table_of
 
@@ -37,7 +37,7 @@ def reread_section(result: Reread) -> Section:
     )
 
 
-def _name(series: Series, among: Sequence[Series]) -> str:
+def _name(series: Photodiode, among: Sequence[Photodiode]) -> str:
     """With only as much as tells it from the others."""
     has_others = any(each.unit == series.unit and each.channel != series.channel for each in among)
     parts = [
@@ -48,7 +48,7 @@ def _name(series: Series, among: Sequence[Series]) -> str:
     return ", ".join(filter(None, parts))
 
 
-def _panel(series: Series, among: Sequence[Series]) -> Panel:
+def _panel(series: Photodiode, among: Sequence[Photodiode]) -> Panel:
     start = min(
         each.course[0, 0] for each in among if each.experiment == series.experiment and each.course.size
     )

@@ -1,6 +1,6 @@
 """A unit's calibrations over time, and change points. It knows nothing of the curves."""
 
-from .drift import TOLERANCE, Change, Drift, Segment, Sweep, UnitDrift, Wear, due_units, find_drift
+from .drift import TOLERANCE, BetaScan, ChangePoint, Drift, Segment, UnitDrift, Wear, due_units, find_drift
 from .levels import Histories, follow
 from .screening import SharedChange
 from .segments import LinearRange, linear_range
@@ -8,14 +8,14 @@ from .series import Series
 
 __all__ = [
     "TOLERANCE",
-    "Change",
+    "BetaScan",
+    "ChangePoint",
     "Drift",
     "Histories",
     "LinearRange",
     "Segment",
     "Series",
     "SharedChange",
-    "Sweep",
     "UnitDrift",
     "Wear",
     "due_units",

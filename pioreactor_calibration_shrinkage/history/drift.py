@@ -23,7 +23,7 @@ TOLERANCE = 0.05  # expected drift that is worth a recalibration: well above a c
 Verdict = Literal["steady", "wearing", "stepped", "too few"]
 
 
-class Change(Struct, frozen=True):
+class ChangePoint(Struct, frozen=True):
     """A unit's own change, beyond any that the cluster shares."""
 
     index: int  # in the unit's history: the first calibration after the change
@@ -57,13 +57,13 @@ class UnitDrift(Struct, frozen=True):
     verdict: Verdict  # a unit that both stepped and wears is "stepped", with `wear.real` set
     last_day: float
     wear: Wear | None = None  # None where there are no dates, or too few repeats, to go by
-    changes: tuple[Change, ...] = ()  # the real ones
-    doubtful: tuple[Change, ...] = ()  # found at this beta, but not real
+    changes: tuple[ChangePoint, ...] = ()  # the real ones
+    doubtful: tuple[ChangePoint, ...] = ()  # found at this beta, but not real
     botched: tuple[int, ...] = ()  # single bad calibrations, which the segments leave out
     segments: tuple[Segment, ...] = ()
 
 
-class Sweep(Struct, frozen=True):
+class BetaScan(Struct, frozen=True):
     """Change points per unit with repeats: `mean_changes[i]` from `betas[i]` to the next."""
 
     betas: tuple[float, ...]
@@ -76,7 +76,7 @@ class Drift(Struct, frozen=True):
     beta: float
     operator_error: float
     shared: tuple[SharedChange, ...] = ()
-    sweep: Sweep | None = None  # None where the repeats are too few to say anything
+    sweep: BetaScan | None = None  # None where the repeats are too few to say anything
     walk_variance: float = 0.0  # of the aimless drift, in log terms per day
 
 
@@ -131,12 +131,14 @@ def _judge(series: Series, learnt: Learnt, unit: int, beta: float) -> tuple[Unit
     def parts(among: list[int]) -> list[slice]:
         return [slice(*ends) for ends in pairwise([0, *among, rows.size])]
 
-    def change(among: list[int], at: int) -> Change:
+    def change(among: list[int], at: int) -> ChangePoint:
         sides = parts(among)[among.index(at) :][:2]
         before, after = (np.average(flat[each], weights=weights[each]) for each in sides)
         alone = min(each.stop - each.start for each in sides) == 1 and at not in shared
         index, survives = int(rows[at]) - first, path.survival(at, beta)
-        return Change(index, days[at - 1], days[at], _percent(after - before), survives, at in shared, alone)
+        return ChangePoint(
+            index, days[at - 1], days[at], _percent(after - before), survives, at in shared, alone
+        )
 
     def line(part: slice) -> Segment:
         slope = rate * wearing * time[part]
@@ -172,7 +174,7 @@ def _percent(log_change: float) -> float:
     return 100 * math.expm1(min(log_change, 100.0))
 
 
-def _sweep(paths: list[Path], series: Series) -> Sweep:
+def _sweep(paths: list[Path], series: Series) -> BetaScan:
     # Each path adds its first count at the lowest beta, and takes away what it loses at each bound.
     betas, place = np.unique([bound for path in paths for bound in path.bounds[:-1]], return_inverse=True)
     jumps = [np.diff([len(each.changes) for each in path.segmentations], prepend=0) for path in paths]
@@ -181,4 +183,4 @@ def _sweep(paths: list[Path], series: Series) -> Sweep:
     reach = PLATEAU_REACH * default_beta(int(series.counts.max()))
     widest = int(np.argmax(np.diff(np.log(np.clip(bounds, LOWEST_BETA, reach)))))
     plateau = float(bounds[widest]), float(bounds[widest + 1])
-    return Sweep(tuple(betas.tolist()), tuple((counts / len(paths)).tolist()), plateau)
+    return BetaScan(tuple(betas.tolist()), tuple((counts / len(paths)).tolist()), plateau)

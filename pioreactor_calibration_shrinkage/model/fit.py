@@ -10,12 +10,12 @@ from msgspec.structs import replace
 from ..history import Series
 from .belief import Belief, in_users_units
 from .group import Group, Subgroup, UnitFit, stated_errors
-from .pool import Pool
+from .pool import GroupFitter
 from .problem import Array, Fault, Indices, Mask, Readings, Settings, Unfittable
 from .scales import UNKNOWN, scales_of
 from .subgroups import EITHER, kinds_of
 from .suspects import Suspect, suspects_in
-from .table import Table
+from .table import ReadingTable
 
 Points = tuple[Array, Array]  # the x and y of one calibration
 
@@ -27,7 +27,7 @@ class PoolFit(Struct, frozen=True, kw_only=True, dict=True):
     units: dict[int, UnitFit]
     faults: dict[int, Fault]  # units that get no curve
     kind_of: dict[int, int]  # unit -> index into `kinds`. A unit that could be either is fitted by `whole`
-    _pool: Pool
+    _pool: GroupFitter
     _groups: tuple[Group, ...]  # the two kinds if there are two, and last the whole
 
     @property
@@ -84,7 +84,7 @@ class PoolFit(Struct, frozen=True, kw_only=True, dict=True):
         This fit is only its starting point. A unit that loses all its readings gets the average curve.
         """
         start, offered = self._groups[-1], self.offered & keep
-        pool = Pool.of(self.readings.only(offered), settings or self.settings)
+        pool = GroupFitter.of(self.readings.only(offered), settings or self.settings)
         rows = pool.with_last(start.calibrations)
         if not (pool.raw.rows(rows).x != 0).any():
             raise Unfittable("no readings are left to fit. Calibrate more standards")
@@ -96,7 +96,7 @@ class PoolFit(Struct, frozen=True, kw_only=True, dict=True):
     @np.errstate(all="ignore")
     def newcomers(self, calibrations: Sequence[Points]) -> list[UnitFit]:
         """Curves for calibrations that took no part, each as the kind that it clearly is."""
-        raw = Table.of(calibrations, self.readings.form)
+        raw = ReadingTable.of(calibrations, self.readings.form)
         kinds = kinds_of(self._groups[:-1], raw)
         fits: dict[int, UnitFit] = {}
         for kind in np.unique(kinds):
@@ -117,7 +117,7 @@ class PoolFit(Struct, frozen=True, kw_only=True, dict=True):
     def newcomer_belief(self, calibrations: Sequence[Points], x: Array) -> Belief:
         """Of calibrations that took no part, as units of either kind."""
         group = self._groups[-1]
-        solution = group.solved(Table.of(calibrations, self.readings.form))
+        solution = group.solved(ReadingTable.of(calibrations, self.readings.form))
         scaled = group.belief(solution, np.arange(len(calibrations)), x / solution.shared.frame.x_unit)
         return in_users_units(scaled, solution)
 
@@ -164,7 +164,7 @@ def fit_pool(readings: Readings, settings: Settings, *, fewest_units: int = 2) -
 
     Raises Unfittable where fewer than `fewest_units` sound units have readings.
     """
-    pool = Pool.of(readings, settings)
+    pool = GroupFitter.of(readings, settings)
     try:
         whole, faults = pool.sound_group(fewest_units)
         return _finished(
@@ -177,7 +177,7 @@ def fit_pool(readings: Readings, settings: Settings, *, fewest_units: int = 2) -
 
 
 def _finished(
-    readings: Readings, offered: Mask, pool: Pool, groups: tuple[Group, ...], faults: dict[int, Fault]
+    readings: Readings, offered: Mask, pool: GroupFitter, groups: tuple[Group, ...], faults: dict[int, Fault]
 ) -> PoolFit:
     fits = {
         unit: fit
@@ -185,7 +185,7 @@ def _finished(
         for unit, fit in zip(group.units.tolist(), group.members(), strict=True)
     }
     if empty := set(readings.unit.tolist()) - fits.keys() - faults.keys():
-        fits |= dict.fromkeys(empty, groups[-1].newcomers(Table.empty(1))[0])
+        fits |= dict.fromkeys(empty, groups[-1].newcomers(ReadingTable.empty(1))[0])
     sign = np.sign(groups[-1].solution.shared.frame.y_unit)
     units = {unit: fit for unit, fit in sorted(fits.items()) if fit.curve.is_sound and fit.curve.sign == sign}
     return PoolFit(

@@ -7,7 +7,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from .problem import Array, Form, Mask, Settings, Unfittable
-from .table import Table
+from .table import ReadingTable
 
 TURNED_SHARE = 0.75  # of the calibrations that go further
 LEAST_FALL = 0.02  # of the rise, for a turn
@@ -35,7 +35,7 @@ class Frame(Struct, frozen=True, kw_only=True, dict=True):
     log_from: float | None = None  # where the logarithm of the signal is fitted: the signal at `low`
     lift: float = 0.0  # added before taking the logarithm, for readings near 0 or below
 
-    def scaled(self, table: Table) -> Table:
+    def scaled(self, table: ReadingTable) -> ReadingTable:
         """Cells outside the frame are left out."""
         x = table.x / self.x_unit
         used = table.used & (x >= self.low) & ((x <= self.high) | (self.form == "proportional"))
@@ -44,7 +44,9 @@ class Frame(Struct, frozen=True, kw_only=True, dict=True):
             if self.log_from is None
             else np.log(np.maximum((table.y + self.lift) / self.log_from, 1e-9))
         )
-        return Table(np.where(used, x, self.low), used * y / self.y_unit, table.count * used, table.trusted)
+        return ReadingTable(
+            np.where(used, x, self.low), used * y / self.y_unit, table.count * used, table.trusted
+        )
 
     def signal(self, scaled: Array) -> tuple[Array, Array]:
         """Back in the user's units, with the size of the derivative."""
@@ -79,7 +81,7 @@ class Frame(Struct, frozen=True, kw_only=True, dict=True):
         return np.interp(np.linspace(0, steps[-1], GRID_STEPS + 1), steps, fine)
 
 
-def frames_for(table: Table, form: Form, settings: Settings) -> list[Frame]:
+def frames_for(table: ReadingTable, form: Form, settings: Settings) -> list[Frame]:
     """The plain frame, one in logs, or both for the readings to choose from."""
     x = table.x[table.used]
     if form == "proportional":
@@ -115,7 +117,7 @@ def frames_for(table: Table, form: Form, settings: Settings) -> list[Frame]:
     return [frame] if settings.is_plain else _with_logs(frame, table)
 
 
-def _with_logs(frame: Frame, table: Table) -> list[Frame]:
+def _with_logs(frame: Frame, table: ReadingTable) -> list[Frame]:
     """Logs suit a signal that falls, as absorbed light does, and one that rises over log-spaced standards."""
     first, last = frame.y_unit * frame.blank, frame.y_unit * (frame.blank + 1)
     if frame.y_unit < 0:
@@ -134,14 +136,14 @@ def _spaced(position: Array, strength: Array | float) -> Array:
     return np.log1p(strength * position) / np.log1p(strength)
 
 
-def direction(table: Table) -> float:
+def direction(table: ReadingTable) -> float:
     """+1 if most rows rise from their first reading, -1 if they fall. Longer rows have more say."""
     first = np.take_along_axis(table.y, table.used.argmax(axis=1)[:, None], axis=1)
     trend = ((table.y - first) * table.used).sum(axis=1)
     return float(np.sign(np.sign(trend) @ table.sizes) or np.sign(trend.sum()) or 1)
 
 
-def _turn(rising: Table, largest: float) -> tuple[float, float]:
+def _turn(rising: ReadingTable, largest: float) -> tuple[float, float]:
     """The standard at the cluster's peak, and the next one if more than a lone reading vouches for it."""
     rising = rising.rows(rising.sizes > 2)
     x = np.where(rising.used, rising.x, -np.inf)
@@ -171,7 +173,7 @@ def _peak(x: Array, y: Array) -> float:
     return float(x[at])
 
 
-def mistyped(table: Table) -> Mask:
+def mistyped(table: ReadingTable) -> Mask:
     """Labels that no other calibration has, and that cannot be right.
 
     They must go before the fit: nothing else would hold the shared curve there, or they would set its range.
@@ -187,7 +189,7 @@ def mistyped(table: Table) -> Mask:
     return (early | _far_out(rising, full)) & ~table.trusted
 
 
-def _far_out(table: Table, full: Mask) -> Mask:
+def _far_out(table: ReadingTable, full: Mask) -> Mask:
     """Lone cells beyond the other calibrations' range, whose signal would be in order at a tenth of x."""
     reach = np.quantile(np.max(table.x, axis=1, where=table.used, initial=0)[full], 0.5, method="lower")
     far = table.used & (table.x > (FAR if reach > 0 else np.inf) * reach)

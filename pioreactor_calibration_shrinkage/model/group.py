@@ -15,7 +15,7 @@ from .problem import Array, Indices, Readings, Settings, Unfittable
 from .scales import UNKNOWN, Scales, scales_of, spread_of, with_histories
 from .shapes import FEW_STANDARDS
 from .suspects import Standard, standards_of
-from .table import Table
+from .table import ReadingTable
 from .terms import ABOVE_BLANK, VIALS
 
 DISAGREEMENT = 0.085  # the standard deviation of the vials' errors, from which on they disagree
@@ -84,7 +84,7 @@ class Group(Struct, frozen=True, dict=True):
             estimated_lambda_a=self.typical_variance / spread**2,
             scale_spread=spread,
             operator_error=self.operator_error,
-            average=self.newcomers(Table.empty(1))[0].curve,
+            average=self.newcomers(ReadingTable.empty(1))[0].curve,
             standards=standards,
             vial_error=vial_error,
             standards_disagree=vial_error > DISAGREEMENT or sum(each.off for each in standards) > 1,
@@ -93,12 +93,12 @@ class Group(Struct, frozen=True, dict=True):
     def members(self) -> list[UnitFit]:
         return self._fits(self.solution, self.last, self.scales)
 
-    def newcomers(self, raw: Table) -> list[UnitFit]:
+    def newcomers(self, raw: ReadingTable) -> list[UnitFit]:
         """Curves for calibrations that took no part in the fit. A row may be empty."""
         solution = self.solved(raw)
         return self._fits(solution, np.arange(len(raw.x)), scales_of(solution))
 
-    def solved(self, raw: Table) -> Solution:
+    def solved(self, raw: ReadingTable) -> Solution:
         return as_newcomers(self.solution, raw, self.operator_error)
 
     def belief(self, solution: Solution, rows: Indices, x: Array) -> Belief:

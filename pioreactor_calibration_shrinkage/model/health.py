@@ -6,7 +6,7 @@ from .frame import direction
 from .group import Group
 from .problem import Array, Fault, Form, Mask
 from .solver import squares
-from .table import Table
+from .table import ReadingTable
 
 STUCK = 0.02  # this and the next two are shares of the median unit's response
 DIM = 0.25
@@ -21,7 +21,7 @@ CLIPPED_SD = 5.0  # times the noise: the rise that must be missing
 CLIPPED_SHARE = 0.01  # of the rise that the other units show between the last two standards
 
 
-def faults_before_fit(table: Table, form: Form) -> dict[int, Fault]:
+def faults_before_fit(table: ReadingTable, form: Form) -> dict[int, Fault]:
     """Those that would wreck the fit that could find the others."""
     informative = table.used & ((table.x > 0) | (form == "free"))
     telling: Mask = informative.sum(axis=1) > 0
@@ -59,7 +59,7 @@ def _unconfirmed(responses: Array, full: Mask) -> Mask:
     return told & beyond & (np.abs(level) > np.maximum(FAR_OUT_MEDIANS * usual, np.fmin(*np.abs(if_slipped))))
 
 
-def _rises_over_the_others(table: Table) -> Array:
+def _rises_over_the_others(table: ReadingTable) -> Array:
     """Each row's rise from its first standard to its last, over what the longest rows show between them."""
     absorbs = direction(table) < 0 and (table.y[table.used] > 0).all()
     y = np.log(table.y) if absorbs else table.y
@@ -106,7 +106,7 @@ def faults_after_fit(group: Group) -> dict[int, Fault]:
     return _by_row(found)
 
 
-def _clipped(table: Table, expected: Array, noise: Array) -> Mask:
+def _clipped(table: ReadingTable, expected: Array, noise: Array) -> Mask:
     """The last three standards read alike, or the last two identically, where the others still rise."""
     from_end = np.cumsum(table.used[:, ::-1], axis=1)[:, ::-1]
     clipped = np.zeros(len(table.x), dtype=bool)

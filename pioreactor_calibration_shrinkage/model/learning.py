@@ -13,7 +13,7 @@ from .problem import Array, Indices, Settings
 from .shapes import Candidates, candidates_for
 from .slips import with_slips
 from .solver import Sweep, shared_step, unit_step
-from .table import Table
+from .table import ReadingTable
 from .terms import ABOVE_BLANK, PRIOR_MEDIANS, SOURCE_OF_TERM, VIALS, sources_for
 from .unknowns import Design, Rows, Shared
 
@@ -29,7 +29,7 @@ FIRST_REMOTENESS = 25.0
 
 
 class Solution(Struct, frozen=True, kw_only=True):
-    table: Table  # in the frame's scales
+    table: ReadingTable  # in the frame's scales
     design: Design
     shared: Shared
     rows: Rows
@@ -38,14 +38,16 @@ class Solution(Struct, frozen=True, kw_only=True):
 
     @classmethod
     def after_sweep(
-        cls, table: Table, design: Design, shared: Shared, rows: Rows, known_root: Array | None = None
+        cls, table: ReadingTable, design: Design, shared: Shared, rows: Rows, known_root: Array | None = None
     ) -> "Solution":
         sweep = shared_step(unit_step(table, design, shared, rows), shared, known_root)
         shared, rows = sweep.moved(shared, rows)
         return cls(table=table, design=design, shared=shared, rows=rows, sweep=sweep)
 
 
-def first_solution(raw: Table, frames: list[Frame], settings: Settings, operator_sd: Array) -> Solution:
+def first_solution(
+    raw: ReadingTable, frames: list[Frame], settings: Settings, operator_sd: Array
+) -> Solution:
     """From nothing, in whichever frame makes the readings likelier. Only that one is finished."""
     runs = [_from_nothing(frame.scaled(raw), frame, settings, operator_sd) for frame in frames]
     rough = [next(run) for run in runs]
@@ -53,7 +55,9 @@ def first_solution(raw: Table, frames: list[Frame], settings: Settings, operator
     return [rough[best], *runs[best]][-1]
 
 
-def _from_nothing(table: Table, frame: Frame, settings: Settings, operator_sd: Array) -> Iterator[Solution]:
+def _from_nothing(
+    table: ReadingTable, frame: Frame, settings: Settings, operator_sd: Array
+) -> Iterator[Solution]:
     sources, candidates = sources_for(frame.form, settings), _candidates(table, frame, settings)
     values = candidates.start.basis(frame.position(table.x[table.used]))[0]
     ridge = 0.1**2 * np.eye(values.shape[1])  # units differ by about 10%
@@ -78,7 +82,7 @@ def _from_nothing(table: Table, frame: Frame, settings: Settings, operator_sd: A
 
 
 def _learn(
-    table: Table, shared: Shared, rows: Rows, candidates: Candidates, choices: int
+    table: ReadingTable, shared: Shared, rows: Rows, candidates: Candidates, choices: int
 ) -> Iterator[Solution]:
     """Carry on from a guess until the slips, the shape and the penalties have settled.
 
@@ -112,7 +116,7 @@ def _learn(
     yield solution
 
 
-def relearn(start: Solution, which: Indices, raw: Table, settings: Settings) -> Solution:
+def relearn(start: Solution, which: Indices, raw: ReadingTable, settings: Settings) -> Solution:
     """For the rows `which` of `start`, with the readings in `raw`. All but the frame is chosen again."""
     shared, before, rows = start.shared, start.table, start.rows.take(which)
     table = shared.frame.scaled(raw)
@@ -131,7 +135,7 @@ def relearn(start: Solution, which: Indices, raw: Table, settings: Settings) -> 
     return [*_learn(table, shared, replace(rows, slips=slips), candidates, choices=1)][-1]
 
 
-def as_newcomers(fitted: Solution, raw: Table, operator_error: float) -> Solution:
+def as_newcomers(fitted: Solution, raw: ReadingTable, operator_error: float) -> Solution:
     """The units' step alone, for calibrations that took no part in the fit."""
     shared, table = fitted.shared, fitted.shared.frame.scaled(raw)
     rows = Rows.typical(table, len(shared.mixing), np.full(len(table.x), operator_error))
@@ -152,12 +156,12 @@ def settle(start: Solution, shared: Shared, rows: Rows, known_root: Array | None
     return solution
 
 
-def _shared_standards(table: Table) -> Array:
+def _shared_standards(table: ReadingTable) -> Array:
     """All of the labels if they are few. Otherwise those that most calibrations have in common."""
     labels, readers = np.unique(table.x[table.used], return_counts=True)
     most_read = np.argsort(-readers, kind="stable")[:MOST_STANDARDS]
     return np.sort(labels[most_read[readers[most_read] > (2 * labels.size > table.used.sum())]])
 
 
-def _candidates(table: Table, frame: Frame, settings: Settings) -> Candidates:
+def _candidates(table: ReadingTable, frame: Frame, settings: Settings) -> Candidates:
     return candidates_for(frame.form, settings, frame.position(np.unique(table.x[table.used])), frame.spacing)

@@ -10,17 +10,17 @@ from .health import faults_after_fit, faults_before_fit
 from .learning import first_solution, relearn
 from .problem import Fault, Indices, Readings, Settings, Unfittable
 from .subgroups import EITHER, kinds_of, two_kinds
-from .table import Table, tabulate
+from .table import ReadingTable, tabulate
 
 
-class Pool(Struct, frozen=True):
+class GroupFitter(Struct, frozen=True):
     readings: Readings
     settings: Settings
-    raw: Table  # in the user's units, with a row per calibration
+    raw: ReadingTable  # in the user's units, with a row per calibration
     columns: Indices  # of each reading in it; -1 for none
 
     @classmethod
-    def of(cls, readings: Readings, settings: Settings) -> "Pool":
+    def of(cls, readings: Readings, settings: Settings) -> "GroupFitter":
         raw, columns = tabulate(readings)
         raw = raw if readings.form == "proportional" else raw.without(mistyped(raw))
         return cls(readings, settings, raw, columns)

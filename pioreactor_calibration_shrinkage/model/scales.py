@@ -8,7 +8,7 @@ from ..history import Series, follow
 from .learning import Solution
 from .problem import Array, Indices
 from .solver import squares
-from .table import Table
+from .table import ReadingTable
 from .terms import ABOVE_BLANK, OPERATOR
 from .unknowns import Rows, Shared
 
@@ -77,7 +77,7 @@ def spread_of(shared: Shared, scales: Scales) -> float:
     return float(np.linalg.norm(scales.gauge[1:] @ shared.term_root[1:]))
 
 
-def _rounding_variance(table: Table) -> Array:
+def _rounding_variance(table: ReadingTable) -> Array:
     """Of each pump's rate, relative to it, from rounding that its scatter is too small to have revealed.
 
     Doses are often weighed to 0.1 g. Repeats of one dose then round alike, and say less than they seem to.

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from .penalties import NOISE_FREEDOM, SHAPE_FREEDOM, SLIP_COST
 from .problem import Array, Indices, Mask
 from .solver import Sweep
-from .table import Table
+from .table import ReadingTable
 from .terms import OFFSET
 from .unknowns import Rows, Shared
 
@@ -20,7 +20,7 @@ MOST_SLIPS = 8
 LEAST_SCATTER = 0.1  # of the rise: a slip may land anywhere within its row's range, or this
 
 
-def with_slips(sweep: Sweep, table: Table, shared: Shared, rows: Rows, after: Rows) -> Rows:
+def with_slips(sweep: Sweep, table: ReadingTable, shared: Shared, rows: Rows, after: Rows) -> Rows:
     """`after`, with its slips judged anew. `shared` and `rows` are those that the sweep started from."""
     fewest = 1 if shared.frame.form == "proportional" else 2
     step, telling = sweep.step, table.used & (table.sizes > fewest)[:, None]
@@ -71,7 +71,7 @@ def _surprise(multiple: Array) -> Array:
 
 
 def _against_the_others(
-    sweep: Sweep, table: Table, shared: Shared, rows: Rows, part: Indices
+    sweep: Sweep, table: ReadingTable, shared: Shared, rows: Rows, part: Indices
 ) -> tuple[Array, Array]:
     """Each row's misses from the shared curve that the other rows give, and that curve's covariance."""
     model, used = sweep.step.model, table.used[part]
@@ -85,7 +85,9 @@ def _against_the_others(
     return misses, spread @ without @ spread.mT
 
 
-def _likeliest_slips(covariance: Array, misses: Array, table: Table, fewest: int) -> tuple[Array, Mask]:
+def _likeliest_slips(
+    covariance: Array, misses: Array, table: ReadingTable, fewest: int
+) -> tuple[Array, Mask]:
     """For each row and covariance, the best log likelihood as readings are taken out, the worst first.
 
     Half of a row's readings are always left, and at least `fewest`.
@@ -116,7 +118,7 @@ def _likeliest_slips(covariance: Array, misses: Array, table: Table, fewest: int
     return best_score, best
 
 
-def _likeliest_swap(precision: Array, pull: Array, table: Table) -> tuple[Array, Mask]:
+def _likeliest_swap(precision: Array, pull: Array, table: ReadingTable) -> tuple[Array, Mask]:
     """What is gained by exchanging two readings, and which two. That is one slip, which explains both."""
     free = table.used & ~table.trusted & (table.sizes > 2)[:, None]
     change = ((table.y[:, None] - table.y[..., None]) * (free[:, None] & free[..., None]))[:, None]

@@ -12,7 +12,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from .problem import Array
-from .table import Table
+from .table import ReadingTable
 from .terms import (
     OFFSET,
     OPERATOR,
@@ -41,7 +41,7 @@ class UnitStep(Struct, frozen=True):
         return effects, vectors - self.terms @ effects
 
 
-def unit_step(table: Table, design: Design, shared: Shared, rows: Rows) -> UnitStep:
+def unit_step(table: ReadingTable, design: Design, shared: Shared, rows: Rows) -> UnitStep:
     model = Linearised.about(design, shared, rows)
     weight = table.count * np.where(rows.slips, SLIP_WEIGHT, 1)
     whiten = np.sqrt(weight / model.noise.sum(axis=2))

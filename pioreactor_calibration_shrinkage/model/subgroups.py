@@ -5,7 +5,7 @@ import numpy as np
 from .group import Group
 from .penalties import FEWEST_FOR_SHAPE, row_likelihoods
 from .problem import Array, Indices, Mask
-from .table import Table
+from .table import ReadingTable
 
 FEWEST_UNITS = 2  # of each kind
 LEAST_EVIDENCE = 4.0  # log odds of two clumps against one
@@ -38,7 +38,7 @@ def two_kinds(group: Group) -> Indices | None:
     return None
 
 
-def kinds_of(kinds: tuple[Group, ...], raw: Table) -> Indices:
+def kinds_of(kinds: tuple[Group, ...], raw: ReadingTable) -> Indices:
     """The kind that each row clearly is, or EITHER."""
     if not kinds:
         return np.full(len(raw.x), EITHER)

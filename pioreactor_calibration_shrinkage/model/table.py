@@ -16,7 +16,7 @@ LEAST_REREAD_MISS = 0.1  # of the vial's signal above the calibration's first
 FLICKER = 0.05  # of the whole signal: the most that a lamp's drift explains
 
 
-class Table(Struct, frozen=True):
+class ReadingTable(Struct, frozen=True):
     """Each row is sorted by x. `count` is how many independent readings a cell stands for: 0 if none."""
 
     x: Array
@@ -25,7 +25,7 @@ class Table(Struct, frozen=True):
     trusted: Mask
 
     @classmethod
-    def of(cls, calibrations: Sequence[tuple[Array, Array]], form: Form) -> "Table":
+    def of(cls, calibrations: Sequence[tuple[Array, Array]], form: Form) -> "ReadingTable":
         x, y = (np.concatenate(each).astype(float) for each in zip(*calibrations, strict=True))
         rows, trusted = np.arange(len(calibrations)), np.zeros(x.size, dtype=bool)
         calibration = np.repeat(rows, [len(each) for each, _ in calibrations])
@@ -36,7 +36,7 @@ class Table(Struct, frozen=True):
         )[0]
 
     @classmethod
-    def empty(cls, rows: int) -> "Table":
+    def empty(cls, rows: int) -> "ReadingTable":
         zeros = np.zeros((rows, 1))
         return cls(zeros, zeros, zeros, zeros > 0)
 
@@ -53,14 +53,14 @@ class Table(Struct, frozen=True):
         highest = np.max(values, axis=1, where=self.used, initial=-np.inf)
         return np.maximum(highest - np.min(values, axis=1, where=self.used, initial=np.inf), 0)
 
-    def rows(self, which: Mask | Indices) -> "Table":
-        return Table(self.x[which], self.y[which], self.count[which], self.trusted[which])
+    def rows(self, which: Mask | Indices) -> "ReadingTable":
+        return ReadingTable(self.x[which], self.y[which], self.count[which], self.trusted[which])
 
-    def without(self, cells: Mask) -> "Table":
+    def without(self, cells: Mask) -> "ReadingTable":
         return replace(self, count=np.where(cells, 0.0, self.count))
 
 
-def tabulate(readings: Readings) -> tuple[Table, Indices]:
+def tabulate(readings: Readings) -> tuple[ReadingTable, Indices]:
     """The table, and each reading's column in it: -1 for a read that its vial's other reads contradict."""
     order = np.lexsort((readings.y, readings.x, readings.calibration))
     starts_cell = np.ones(order.size, dtype=bool)
@@ -80,7 +80,7 @@ def tabulate(readings: Readings) -> tuple[Table, Indices]:
     columns, trusted = np.full(readings.x.size, -1), np.zeros(shape, dtype=bool)
     columns[order] = np.repeat(column, reads)
     trusted[readings.calibration[readings.trusted], columns[readings.trusted]] = True
-    return Table(sum_x / count.clip(1), sum_y / count.clip(1), count.astype(float), trusted), columns
+    return ReadingTable(sum_x / count.clip(1), sum_y / count.clip(1), count.astype(float), trusted), columns
 
 
 def _vials(readings: Readings, order: Indices) -> tuple[Indices, Mask]:

@@ -9,7 +9,7 @@ from msgspec.structs import astuple
 from .frame import Frame
 from .problem import Array, Indices, Mask
 from .shapes import Shape
-from .table import Table
+from .table import ReadingTable
 from .terms import (
     ABOVE_BLANK,
     BEND,
@@ -96,7 +96,7 @@ class Rows(Struct, frozen=True):
     slips: Mask  # (rows, points)
 
     @classmethod
-    def typical(cls, table: Table, terms: int, operator_sd: Array) -> "Rows":
+    def typical(cls, table: ReadingTable, terms: int, operator_sd: Array) -> "Rows":
         ones, effects = np.ones(len(table.x)), np.zeros((len(table.x), terms))
         return cls(effects, ones, ones, ones, 0 * ones, operator_sd, np.zeros_like(table.used))
 

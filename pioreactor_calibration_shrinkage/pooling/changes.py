@@ -42,7 +42,7 @@ class Interval(Struct, frozen=True):
         return (self.high - self.low) / 2
 
 
-class Sweep(Struct, frozen=True):
+class Comparison(Struct, frozen=True):
     """Along the usable range: what a sensor reads, or what a pump or a stirrer gives, today and after."""
 
     today: Array
@@ -82,7 +82,7 @@ class UnitChange(Struct, frozen=True, kw_only=True):
     assumed: dict[str, Any]
     draft: Draft
     today: Curve | None
-    sweep: Sweep | None
+    sweep: Comparison | None
 
     not_in_json: ClassVar[tuple[str, ...]] = ("draft", "today", "sweep")
 
@@ -221,7 +221,7 @@ def _shape_misses(curve: Curve, x: Array, y: Array, weights: Array, words: Devic
     return errors - shares * common_factor(weights * errors, weights * shares)
 
 
-def _sweep(draft: Draft, today: Curve, words: Device) -> Sweep | None:
+def _sweep(draft: Draft, today: Curve, words: Device) -> Comparison | None:
     """None where today's curve gives no answer anywhere."""
     fitted, (low, high) = draft.fit.curve, draft.curve.range
     if words.reads_x and fitted.detection_floor < (top := fitted.usable_top or high):
@@ -243,7 +243,7 @@ def _sweep(draft: Draft, today: Curve, words: Device) -> Sweep | None:
     before, after = (float(np.mean(each / size)) for each in (np.hypot(old - new, doubt), doubt))
     beyond_doubt = np.maximum(np.maximum(lowest - old, old - highest), 0) / size
     stops_at = today.range[1] if is_cut_off[-1] and high > WIDER * today.range[1] else None
-    return Sweep(old, new, percent, beyond_doubt, (before, after), stops_at)
+    return Comparison(old, new, percent, beyond_doubt, (before, after), stops_at)
 
 
 def _growth_change(new: Curve, today: Curve | None, between: Pair | None) -> float | None:

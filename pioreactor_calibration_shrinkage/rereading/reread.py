@@ -28,7 +28,7 @@ _OFTEN = 0.05
 _MOST_PIECES = 64
 
 
-class Series(Struct, frozen=True, kw_only=True):
+class Photodiode(Struct, frozen=True, kw_only=True):
     """What became of one photodiode's readings. Rates are per hour."""
 
     experiment: str
@@ -50,7 +50,7 @@ class Reread(Struct, frozen=True, kw_only=True):
     source: str
     to: str
     todo: tuple[Finding, ...]
-    series: tuple[Series, ...]
+    series: tuple[Photodiode, ...]
 
 
 class _Tally:
@@ -80,12 +80,12 @@ class _Tally:
             self.pieces = [thinned(np.concatenate(self.pieces))]
         return found
 
-    def series(self, sensor: Sensor) -> Series:
+    def series(self, sensor: Sensor) -> Photodiode:
         course = thinned(np.concatenate(self.pieces))
         hours, recorded, od, low, high, in_range = course.T
         is_sure = (in_range == 1) & (high - low < _WIDEST * od)
         before, after = (fastest_rate(hours[is_sure], each[is_sure]) for each in (recorded, od))
-        return Series(
+        return Photodiode(
             experiment=sensor.experiment,
             unit=sensor.unit,
             device=self.curve.calibration.device if self.curve else None,

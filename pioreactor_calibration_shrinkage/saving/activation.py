@@ -11,7 +11,7 @@ from ..calibrations.devices import OD, STIRRER, device_named
 from ..calibrations.likeness import setting_text
 from ..calibrations.record import UnitSetup
 from ..words import listed, quoted
-from .plan import Change
+from .plan import NewFile
 
 Topic = Literal["turbidostat", "fused", "blank"]
 
@@ -64,7 +64,7 @@ class Outlook(Struct, frozen=True, kw_only=True):
         return [*refusals, *(each.message for each in self.cautions)]
 
 
-def outlook(changes: Iterable[Change]) -> Outlook:
+def outlook(changes: Iterable[NewFile]) -> Outlook:
     """Changes that were planned from files have no setup, and so nothing to say."""
     obstacles = []
     concerned: dict[Topic, set[str]] = defaultdict(set)
@@ -84,7 +84,7 @@ def outlook(changes: Iterable[Change]) -> Outlook:
     return Outlook(obstacles=tuple(obstacles), cautions=tuple(cautions))
 
 
-def obstacle(change: Change, setup: UnitSetup) -> Obstacle | None:
+def obstacle(change: NewFile, setup: UnitSetup) -> Obstacle | None:
     """`setup` is the preview's, or the unit's as it is now."""
     try:
         _check_settings(change, setup)
@@ -95,7 +95,7 @@ def obstacle(change: Change, setup: UnitSetup) -> Obstacle | None:
     return None
 
 
-def _check_settings(new: Change, setup: UnitSetup) -> None:
+def _check_settings(new: NewFile, setup: UnitSetup) -> None:
     configured, device = configured_settings(setup, new.device), device_named(new.device)
     for key, (consequence, section) in _MUST_MATCH.items():
         made_with, now = new.settings[key], setting_text(configured, key)
@@ -111,7 +111,7 @@ def _check_settings(new: Change, setup: UnitSetup) -> None:
         )
 
 
-def _check_od(new: Change, setup: UnitSetup) -> None:
+def _check_od(new: NewFile, setup: UnitSetup) -> None:
     previewed = new.setup or setup
     if setup.signal_scale != previewed.signal_scale:
         raise UnsuitableSetup(

@@ -14,7 +14,7 @@ from ..words import printable
 from .activation import obstacle
 from .journal import Intent, Journal, Result, Started, digest
 from .outcomes import FileJob, Outcome, ShouldStop, carry_out, log_changes
-from .plan import Change, Plan
+from .plan import NewFile, Plan
 from .runs import MAY_STILL_ARRIVE, replay
 
 ARRIVAL_WAIT_S = 5.0  # some hosts answer as soon as the write is queued
@@ -49,7 +49,7 @@ def apply(
         }
         journal.append(Started(run=plan.run, version=__version__, label=plan.label))
 
-        def deliver(change: Change, stop: ShouldStop) -> Outcome:
+        def deliver(change: NewFile, stop: ShouldStop) -> Outcome:
             is_queued = (change.unit, change.device, change.name) in queued
             return _Delivery(plan.run, change, store, journal, stop).send(
                 activate, is_queued, (just_seen or {}).get(change.unit)
@@ -70,7 +70,7 @@ def require_folder(store: ClusterStore, unit: str, device: str) -> None:
 
 class _Delivery(FileJob):
     def __init__(
-        self, run: str, change: Change, store: ClusterStore, journal: Journal, stop: ShouldStop
+        self, run: str, change: NewFile, store: ClusterStore, journal: Journal, stop: ShouldStop
     ) -> None:
         super().__init__(run, change, store, journal)
         self.change, self.content, self.stop = change, change.text.encode(), stop

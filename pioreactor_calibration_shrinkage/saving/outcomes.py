@@ -10,7 +10,7 @@ from ..sources.cluster import ClusterStore
 from ..sources.host import LogLine, Refused, WorkerError
 from ..sources.threads import for_each, in_background
 from .journal import Intent, Journal, Result, Reviewed
-from .plan import Change
+from .plan import NewFile
 from .runs import Written
 
 Item = TypeVar("Item")
@@ -69,7 +69,7 @@ def carry_out(
 class FileJob:
     """The saving or the undoing of one file of a run: its journal lines, its requests and its outcome."""
 
-    def __init__(self, run: str, file: Change | Written, store: ClusterStore, journal: Journal) -> None:
+    def __init__(self, run: str, file: NewFile | Written, store: ClusterStore, journal: Journal) -> None:
         self.run, self.store, self.journal = run, store, journal
         self.unit, self.device, self.name = file.unit, file.device, file.name
         self.subject = f"{file.unit}'s {file.device} calibration {file.name}"

@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 MAX_LABEL_LENGTH = 60  # leaves most of a name to its source
 
 
-class Change(Struct, frozen=True, kw_only=True):
+class NewFile(Struct, frozen=True, kw_only=True):
     """One new file on one unit."""
 
     unit: str
@@ -44,7 +44,7 @@ class Plan(Struct, frozen=True, kw_only=True):
     run: str
     label: str
     created_at: datetime
-    changes: tuple[Change, ...]
+    changes: tuple[NewFile, ...]
     tables: dict[str, str] = {}  # name -> CSV text. A change of that name is written there, and not as YAML
 
     def write(self, folder: Path | str) -> list[Path]:
@@ -103,7 +103,7 @@ def make_plan(
         provenance = {**(draft.provenance or {}), "run": run, "version": __version__}
         final = replace(draft, name=_new_name(label, draft), created_at=now, provenance=provenance)
         changes.append(
-            Change(
+            NewFile(
                 unit=draft.unit,
                 device=draft.device,
                 name=final.name,

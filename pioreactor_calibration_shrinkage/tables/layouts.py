@@ -29,7 +29,7 @@ _NUMBERED = re.compile(r"(.*?)[\s_.#-]*(\d+|(?<![a-z])[a-z])(?: ?[(\[].*)?", re.
 _UNIT_NAME = re.compile(r".*\d.*|(?:.*[\s_-])?[a-z]|.*leader", re.I)
 
 
-class Series(Struct, frozen=True):
+class ReadingColumn(Struct, frozen=True):
     """One column of readings."""
 
     y: int
@@ -40,7 +40,7 @@ class Series(Struct, frozen=True):
 class Layout(Struct, frozen=True):
     device: Device | None  # None where neither the headers nor the user say
     roles: Roles
-    series: list[Series]
+    series: list[ReadingColumn]
     x_title: str
 
     @property
@@ -112,7 +112,9 @@ def read_layout(body: Body, request: Request) -> Layout:
     series = []
     for y in ys:
         unit = heads[y].group or ("" if is_replicate(heads[y].title) else heads[y].title)
-        series.append(Series(y, max((x for x in xs if x < y), default=xs[0]), unit if are_units else ""))
+        series.append(
+            ReadingColumn(y, max((x for x in xs if x < y), default=xs[0]), unit if are_units else "")
+        )
     return Layout(device, roles | {"y": ys}, series, heads[xs[0]].title)
 
 
@@ -209,5 +211,5 @@ def _standards_across(body: Body, roles: Roles, given: Roles, request: Request) 
         roles["unit"] = [0]
     roles = _with_unit(body, roles, given, device, None)
     title = (word if is_x or words else "x") + "".join(f" ({measure})" for measure in measures)
-    series = [Series(at, parts[1]) for at, parts in found.items()]
+    series = [ReadingColumn(at, parts[1]) for at, parts in found.items()]
     return Layout(device, roles, series, title) if roles["unit"] else None
