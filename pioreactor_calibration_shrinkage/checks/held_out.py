@@ -17,6 +17,7 @@ from .subject import Subject
 FOLDS = 5
 SMALL_SAMPLE_ALLOWANCE = 2.5  # over the degrees of freedom: brings the normal quantile near Student's
 LEAST_GAIN = 0.03  # of the error: a smaller difference is of no use, however certain
+LEAST_POINTS = 0.05  # nor is one of fewer percentage points, which nobody could weigh or pipette
 ON_STANDARDS = "on held-out points"
 ON_HISTORY = "in predicting each last calibration"
 
@@ -162,7 +163,7 @@ def contest(own: Array, pooled: Array, topic: str) -> Contest:
     outcome: Literal["gain", "no gain", "loss"] = "no gain"
     if gain.standard_error is not None:
         chance = (Z_90 + SMALL_SAMPLE_ALLOWANCE / (own.size - 1)) * gain.standard_error
-        if abs(gain.percent) > max(chance, LEAST_GAIN * before.percent, 0.01):
+        if abs(gain.percent) > max(chance, LEAST_GAIN * before.percent, LEAST_POINTS):
             outcome = "gain" if gain.percent > 0 else "loss"
     return Contest(before, score_of(pooled), gain, outcome, topic)
 

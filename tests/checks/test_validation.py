@@ -117,6 +117,7 @@ def test_a_gain_must_hold_across_reactors():
     assert contest(own, np.array([0.01, 0.06, 0.06]), "").outcome == "no gain"
     assert contest(own, own / 2, "").outcome == "gain"
     assert contest(own, own * 2, "").outcome == "loss"
+    assert contest(np.full(8, 0.003), np.full(8, 0.0032), "").outcome == "no gain"
 
 
 def test_big_clusters_are_left_out_in_groups():
