@@ -62,6 +62,11 @@ class Frame(Struct, frozen=True, kw_only=True, dict=True):
         return replace(self, y_unit=rise, blank=(self.log_from - self.lift) / rise, log_from=None)
 
     @property
+    def is_wide_log(self) -> bool:
+        """Then a unit's scale is the level of its logarithm, and not the size of its rise."""
+        return self.log_from is not None and abs(self.y_unit) > np.log(WIDE_RATIO)
+
+    @property
     def relative(self) -> float:
         """What a relative change in the rise is worth at the bright end of the range."""
         return 1.0 if self.log_from is None else float(-np.expm1(-abs(self.y_unit)) / abs(self.y_unit))
@@ -129,7 +134,7 @@ def _with_logs(frame: Frame, table: ReadingTable) -> list[Frame]:
         return [frame]
     y_unit = float(np.log((last + lift) / (first + lift)))
     logs = replace(frame, y_unit=y_unit, blank=0.0, log_from=first + lift, lift=lift)
-    return [logs] if ratio < WIDE_RATIO else [frame, logs]
+    return [frame, logs] if logs.is_wide_log else [logs]
 
 
 def _spaced(position: Array, strength: Array | float) -> Array:

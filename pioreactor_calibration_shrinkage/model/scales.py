@@ -52,7 +52,7 @@ def scales_of(solution: Solution) -> Scales:
     )
     fitted, variance = (gauges * rows.effects)[:, 1:].sum(axis=1), np.where(known, after * unshrink, UNKNOWN)
     rounding = _rounding_variance(solution.table) if frame.form == "proportional" else np.zeros(own.size)
-    if frame.log_from is not None:
+    if frame.is_wide_log:
         fitted, own = np.expm1(fitted), np.expm1(own.clip(-9, 9))
         variance = variance * (1 + own) ** 2
     return Scales(fitted=1 + fitted, own=1 + own, variance=variance, rounding=rounding, gauge=typical)

@@ -65,11 +65,11 @@ class Shared(Struct, frozen=True, kw_only=True, dict=True):
         frame, count = self.frame, len(self.mixing)
         value, slope = self.curve(frame.grid)
         from_blank = count > ABOVE_BLANK and frame.form == "blanked"
-        rise = value - from_blank * value[0]
+        signal, rate = frame.signal(value)
+        rise = (signal - from_blank * signal[0]) * np.sign(frame.y_unit)
         weights = rise / (rise @ rise)
         weights[0] -= from_blank * weights.sum()
-        if frame.log_from is not None:
-            weights = np.full(rise.size, frame.y_unit / rise.size)
+        weights = np.full(rise.size, frame.y_unit / rise.size) if frame.is_wide_log else weights * rate
         bends = Design.at(frame.grid, self).bends
         return weights @ terms_at(frame, frame.grid, value, slope, bends, np.array([[0.0], [1.0]]))[0]
 

@@ -255,3 +255,13 @@ def test_a_sensor_that_saturates_early_has_no_wild_stretch_between_its_standards
     histories = [[(x, truth(x * rng.lognormal(0, 0.02, 12)) + rng.normal(0, 0.01, 12))] for truth in truths]
     fit = fitted(simulated.Cluster("od90", histories, truths, x))
     assert len(fit.units) == 8 and max(unit.curve.sd.max() for unit in fit.units.values()) < 0.15
+
+
+@pytest.mark.parametrize("fall", [0.12, 0.3, 0.55])
+def test_the_scale_of_a_signal_that_falls_from_a_large_offset_is_the_size_of_its_fall(fall):
+    rng, x, gains = np.random.default_rng(0), np.linspace(0, 1, 7), np.linspace(0.85, 1.15, 8)
+    truths = [lambda x, gain=gain: 60 * (1 - fall * gain * x / (0.6 + 0.4 * x)) for gain in gains]
+    histories = [[(x, truth(x) + rng.normal(0, 0.02, x.size))] for truth in truths]
+    fit = fitted(simulated.Cluster("od90", histories, truths, x))
+    scales = np.array([fit.units[unit].scale for unit in range(8)])
+    assert fit.whole.log_y and scales / scales.mean() == pytest.approx(gains, abs=0.03)
