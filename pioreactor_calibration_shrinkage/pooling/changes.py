@@ -178,8 +178,8 @@ def change_of(draft: Draft, today: Curve | None, marks: Landmarks, words: Device
 def is_worse(draft: Draft, today: Curve, words: Device, *, has_lost: bool = False) -> bool:
     """Whether today's curve follows a shape in the unit's own points that the new one misses.
 
-    It must do so by more than its extra terms would by chance, unless the new curve `has_lost` on held-out
-    points, which shows that already. The scale is left out of it, since that is moved on purpose.
+    It must do so by far more than its extra terms would by chance, or just by more if the new curve
+    `has_lost` on held-out points. The scale is left out of it, since that is moved on purpose.
     """
     data, are_rereads = today.calibration.curve, words.form == "blanked"
     terms = np.count_nonzero(data.coefficients) if isinstance(data, Poly) else len(getattr(data, "knots", ()))
@@ -199,7 +199,7 @@ def is_worse(draft: Draft, today: Curve, words: Device, *, has_lost: bool = Fals
     if words.reads_x:  # where the signal is flat, any curve misses by chance
         weights = size_of(x) / np.ptp(draft.fit.curve.reading_interval(draft.fit.curve.y_at(x)), axis=0)
     old, new = (_shape_misses(curve, x, y, weights, words) for curve in (today, draft.curve))
-    chance = 0 if has_lost else min(EVIDENCE_PER_TERM * (terms - 1) / spare, 50)
+    chance = min((1 if has_lost else EVIDENCE_PER_TERM) * (terms - 1) / spare, 50)
     is_real = np.sum((weights * new) ** 2) > np.sum((weights * old) ** 2) * math.exp(chance)
     return bool(is_real and (np.abs(new) - np.abs(old)).max() > LEAST_HARM)
 
