@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from .results import Finding
     from .saving.plan import Plan
 
-__version__ = "3.0.0"
+__version__ = "3.1.0"
 __all__ = [
     "Calibration",
     "Curve",
