@@ -66,9 +66,8 @@ def _rises_over_the_others(table: ReadingTable) -> Array:
     ends = np.column_stack([table.used.argmax(axis=1), np.where(table.used, table.x, -np.inf).argmax(axis=1)])
     end_x, end_y = (np.take_along_axis(each, ends, axis=1) for each in (table.x, y))
     end_x = end_x * np.dstack([np.ones_like(DECIMALS), DECIMALS])
-    longest = np.argsort(-table.sizes, kind="stable")[
-        : min((table.sizes > 2).sum() or np.inf, MOST_WITNESSES)
-    ]
+    witnesses = min((table.sizes > 2).sum() or len(table.x), MOST_WITNESSES)
+    longest = np.argsort(-table.sizes, kind="stable")[:witnesses]
     shown = [np.interp(end_x, table.x[row, table.used[row]], y[row, table.used[row]]) for row in longest]
     return (np.diff(end_y) / np.median(np.diff(shown), axis=0))[..., 0]
 

@@ -50,6 +50,8 @@ def first_solution(
 ) -> Solution:
     """From nothing, in whichever frame makes the readings likelier. Only that one is finished."""
     runs = [_from_nothing(frame.scaled(raw), frame, settings, operator_sd) for frame in frames]
+    if len(runs) == 1:
+        return [*runs[0]][-1]
     rough = [next(run) for run in runs]
     best = int(np.argmax([log_likelihood(each.sweep, each.shared, each.table.y) for each in rough]))
     return [rough[best], *runs[best]][-1]

@@ -34,7 +34,7 @@ NOISE = slice(FLOOR, VIALS)
 BEND_WAVES = np.arange(1.0, 5.0)  # half-periods of sines
 BEND_SD = BEND_WAVES**-2
 SOURCE_OF_TERM = np.minimum(np.arange(BEND + BEND_WAVES.size), BEND)
-REFLECTIONS_FADE = 5.0  # times by a factor of e, from the blank to the top standard
+REFLECTIONS_FADE = 5.0  # at the top standard, exp(-5) of them is left
 DARK_PER_DIMMEST = 10.0  # in logs, offsets are relative to the rise, or to this many of the dimmest signal
 LEAST_GAIN = 0.05
 
@@ -59,7 +59,7 @@ def terms_at(
 ) -> tuple[Array, Array]:
     """The unit terms and the noise terms, each along a new last axis. `gain` is a column.
 
-    The core model has no `bends`, and the first two unit terms alone.
+    The core model has no `bends` and no reflections, and the first two unit terms alone.
     """
     rise, slope = value - frame.blank, gain * slope
     # How the fitted signal moves when the real one is multiplied, and when it is added to.
@@ -68,13 +68,13 @@ def terms_at(
         dimness = np.exp((frame.y_unit * ((frame.y_unit < 0) - value)).clip(max=1))  # 1 at the dim end
         whole = (1 - dimness * min(frame.lift / frame.log_from, 1) * (frame.y_unit > 0)) / frame.y_unit
         dark = dimness * max(np.expm1(frame.y_unit), DARK_PER_DIMMEST) / frame.y_unit
-    noise = np.empty((*slope.shape, VIALS - FLOOR))
-    noise[..., 3] = frame.relative * np.exp(-REFLECTIONS_FADE * frame.rank(x))
+    noise = np.zeros((*slope.shape, VIALS - FLOOR))
     noise[..., 0], noise[..., 1], noise[..., 2] = dark, slope * x, whole * (1 if frame.log_from else gain)
     terms = np.empty((*slope.shape, BEND + bends.shape[-1] if bends.size else ABOVE_BLANK))
     # A mismeasured stock stretches x, and leaves the blank alone.
     terms[..., OPERATOR], terms[..., SCALE] = gain * whole if frame.form == "free" else slope * x, whole
     if bends.size:
+        noise[..., 3] = frame.relative * np.exp(-REFLECTIONS_FADE * frame.rank(x))
         terms[..., ABOVE_BLANK], terms[..., BELOW_TOP] = (
             _pivoting(frame) * rise,
             _pivoting(frame) * (rise - 1),
