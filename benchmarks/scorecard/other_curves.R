@@ -1,6 +1,7 @@
 # Writes nine measured families of curves that come with R and nlme, as clusters for versus.py. None is OD.
 #     Rscript other_curves.R FOLDER
 library(nlme)
+dir.create(commandArgs(TRUE), showWarnings = FALSE, recursive = TRUE)
 
 # Only the x that every unit has are kept.
 write_cluster <- function(name, unit, x, y) {
